@@ -183,10 +183,10 @@ static void soak() {
     bench_require(wm_heap_check(heap, 0) != WM_ERROR_MISUSE, "soak: %s", wm_last_error());
     for (int i = 0; i < STREAMS; i++) {
         BENCH_OK(wm_plan_check(plans[i], 0));
-        wm_plan_destroy(plans[i]);
+        BENCH_OK(wm_plan_destroy(plans[i]));
         BENCH_CUDA(cudaStreamDestroy(streams[i]));
     }
-    wm_pool_destroy(options.pool);
+    BENCH_OK(wm_pool_destroy(options.pool));
     BENCH_OK(wm_heap_destroy(heap));
     BENCH_CUDA(cudaFree(cells));
     BENCH_CUDA(cudaFree(state.tally));

@@ -115,7 +115,7 @@ static void run(wm_heap *heap, unsigned signals, unsigned length, const std::vec
     printf("%zu peaks, as on the CPU.\n\n",
            check_against_cpu(taps, copy_of(lists, signals), copy_of(peaks_at, length)));
     CHECK_WM(wm_heap_reset(heap, 0));
-    wm_plan_destroy(plan);
+    CHECK_WM(wm_plan_destroy(plan));
     CHECK_CUDA(cudaFree(lists));
     CHECK_CUDA(cudaFree(peaks_at));
 }

@@ -172,7 +172,7 @@ int main(int, char **argv) {
         LAUNCH(with_heap, blocks, 256, wm_heap_get_ref(heap), work.picture, out);
     });
     CHECK_WM(wm_heap_check(heap, 0));
-    wm_heap_destroy(heap);
+    CHECK_WM(wm_heap_destroy(heap));
 
     report("built-in malloc", work, true,
            [&](unsigned *out) { LAUNCH(with_malloc, blocks, 256, work.picture, out); });

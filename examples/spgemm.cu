@@ -281,7 +281,7 @@ struct squaring {
 
     ~squaring() {
         for (wm_plan *plan : plans)
-            wm_plan_destroy(plan);
+            CHECK_WM(wm_plan_destroy(plan));
         for (unsigned *list : lists)
             CHECK_CUDA(cudaFree(list));
         CHECK_CUDA(cudaFree(rows));

@@ -161,7 +161,7 @@ static void reverse_in_a_workspace(wm_staging *staging, int length, unsigned pla
     const int *got = HOST_COPY(int, out, length *BLOCKS);
     for (int i = 0; i < BLOCKS * length; i++)
         assert_int_equal(got[i], values[length - 1 - i % length]);
-    wm_plan_destroy(plan);
+    assert_ok(wm_plan_destroy(plan));
 }
 
 static void args_and_a_workspace_share_a_launch(void) {

@@ -98,7 +98,7 @@ static void leases_change_hands(void) {
                         DEVICE_ARRAY(unsigned, SLOTS *THREADS), SIZED(8, 2), total));
     assert_ok(wm_plan_check(plan, 0));
     assert_none_torn(total);
-    wm_plan_destroy(plan);
+    assert_ok(wm_plan_destroy(plan));
 }
 
 TEST_MAIN(TEST(slots_change_hands), TEST(pages_change_hands), TEST(leases_change_hands))

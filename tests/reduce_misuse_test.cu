@@ -134,7 +134,7 @@ static void bad_declarations_are_refused(void) {
 static size_t scratch_for(wm_array array, unsigned blocks) {
     wm_plan *plan = plan_for(count_threads, THREADS, {array});
     const size_t bytes = info_of(plan, blocks).scratch_bytes;
-    wm_plan_destroy(plan);
+    assert_ok(wm_plan_destroy(plan));
     return bytes;
 }
 
@@ -180,7 +180,7 @@ static void plan_launch_and_check(void) {
     assert_ok(wm_launch(plan, count_threads, BLOCKS, 0, NONE, result));
     assert_survives(wm_plan_check(plan, 0), "wm_plan_check");
     assert_int_equal(result[LENGTH - 1], BLOCKS * 2);
-    wm_plan_destroy(plan);
+    assert_ok(wm_plan_destroy(plan));
     assert_cuda(cudaFree(result));
 }
 #endif

@@ -421,7 +421,7 @@ static void windows_narrow_to_fit(void) {
         const wm_array sum = WM_REDUCTION(double, WM_SUM | WM_STREAMED, columns);
         wm_plan *alone = plan_for(kernel, threads, {sum});
         const size_t taken = limit - info_of(alone).static_shared_bytes - left;
-        wm_plan_destroy(alone);
+        assert_ok(wm_plan_destroy(alone));
         wm_plan *plan =
             plan_for(kernel, threads, {sum, with(WM_PER_BLOCK(char, taken), WM_SHARED)});
         assert_in_range(info_of(plan).shared_bytes - taken, left / 2, left);

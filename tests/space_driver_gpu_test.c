@@ -62,7 +62,7 @@ static wm_status reverse(wm_kernel kernel, int n, bool fits) {
     const int *result = HOST_COPY(int, out, BLOCKS *THREADS);
     for (int i = 0; i < BLOCKS * THREADS; i++)
         assert_int_equal(result[i], status == WM_OK ? n - 1 - i % THREADS : 0);
-    wm_plan_destroy(plan);
+    assert_ok(wm_plan_destroy(plan));
     return status;
 }
 

@@ -112,7 +112,7 @@ static void under_capture(void) {
         INSIST(cudaStreamEndCapture(given.streams[0], &graph));
         INSIST(cudaGraphInstantiate(&executable, graph, 0));
         INSIST(cudaGraphLaunch(executable, given.streams[1]));
-        wm_plan_destroy(plan);
+        wm_plan_destroy(plan); /* Its call may be the one to fail; the census shows a leak. */
         INSIST(cudaGraphExecDestroy(executable));
         INSIST(cudaGraphDestroy(graph));
         return BLOCKS;

@@ -69,7 +69,7 @@ static void bad_calls_are_refused(void) {
     assert_ok(wm_pool_create(&pool, 0, nullptr));
     const wm_plan_options both = in_pool(pool, MiB);
     assert_fails(wm_plan_create(&plan, kernel, 1, &array, 1, &both), bad, "a pool and a budget");
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
 
     plan = plan_for(kernel, 1, {array});
     wm_placement placement = WM_PLACEMENT_INIT;

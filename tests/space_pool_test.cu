@@ -25,7 +25,7 @@ static void *launch_alternately(void *argument) {
         self.failed =
             wm_plan_create(&plan, WM_KERNEL(stamp), self.threads, &array, 1, &options) ||
             wm_launch(plan, WM_KERNEL(stamp), self.blocks, stream, self.number, self.seen);
-        wm_plan_destroy(plan);
+        self.failed |= wm_plan_destroy(plan) != WM_OK;
     }
     if (self.failed)
         print_error("%s\n", wm_last_error());
@@ -56,7 +56,7 @@ static void host_threads_share_a_growing_pool(void) {
                              SIZED(200, 3), SIZED(64, 3),    SIZED(128, 8)};
         worker workers[] = {each, each, each, each};
         run_workers(workers, 4);
-        wm_pool_destroy(pool);
+        assert_ok(wm_pool_destroy(pool));
     }
 }
 
@@ -68,7 +68,7 @@ static void host_threads_do_not_race_on_the_shared_limit(void) {
     worker workers[] = {{pool, {4 * KiB, 4 * KiB}, WM_SHARED, SIZED(10000, 20), 1, SIZED(256, 8)},
                         {pool, {large, large}, WM_SHARED, SIZED(10000, 20), 1, SIZED(256, 8)}};
     run_workers(workers, 2);
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
 }
 
 /* A thread that has made no CUDA call has no context yet. */
@@ -112,7 +112,7 @@ static void kernels_of_different_streams_overlap(void) {
     wm_plan *plans[] = {
         plan_for(WM_KERNEL(await_company), 1, {scratch_of(64 * KiB)}, in_pool(pool)),
         plan_for(WM_KERNEL(await_company), 1, {scratch_of(MiB)}, in_pool(pool))};
-    wm_pool_destroy(pool); /* its plans keep it */
+    assert_ok(wm_pool_destroy(pool)); /* its plans keep it */
     cudaStream_t streams[] = {new_stream(), new_stream()};
     wm_space spaces[2];
     size_t shared_bytes;
@@ -149,7 +149,7 @@ static void slots_of_different_sizes_never_overlap(void) {
         assert_cuda(cudaStreamDestroy(streams[i]));
         finish(plans[i]);
     }
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
 }
 
 /* The pool's very first use is inside the capture. */
@@ -163,7 +163,7 @@ static void a_graph_stays_right_while_the_pool_grows(void) {
         wm_plan *plan = plan_for(WM_KERNEL(stamp), threads, {scratch_of(8 * KiB)}, in_pool(pool));
         assert_ok(wm_launch(plan, WM_KERNEL(stamp), blocks, stream, 1, seen));
         assert_fails(wm_plan_check(plan, stream), WM_ERROR_UNSUPPORTED, "being captured");
-        wm_plan_destroy(plan);
+        assert_ok(wm_plan_destroy(plan));
     });
     for (const size_t bytes : {16 * KiB, MiB}) {
         wm_plan *plan = plan_for(WM_KERNEL(stamp), threads, {scratch_of(bytes)}, in_pool(pool));
@@ -177,7 +177,7 @@ static void a_graph_stays_right_while_the_pool_grows(void) {
     assert_cuda(cudaGraphExecDestroy(graph));
     assert_cuda(cudaStreamDestroy(stream));
     assert_cuda(cudaStreamDestroy(other));
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
 }
 
 static void destroying_a_plan_waits_for_its_kernels(void) {
@@ -186,7 +186,7 @@ static void destroying_a_plan_waits_for_its_kernels(void) {
     cudaStream_t stream = new_stream();
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(4 * KiB)}, with_budget(64 * KiB));
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), blocks, stream, 0, seen));
-    wm_plan_destroy(plan);
+    assert_ok(wm_plan_destroy(plan));
     assert_stamped(seen, blocks);
     assert_cuda(cudaStreamDestroy(stream));
 }
@@ -199,7 +199,7 @@ static void a_pool_can_come_and_go_during_another_capture(void) {
         wm_plan *brief = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)});
         assert_ok(wm_launch(brief, WM_KERNEL(stamp), 2, other, 1, seen));
         assert_ok(wm_plan_check(brief, other));
-        wm_plan_destroy(brief);
+        assert_ok(wm_plan_destroy(brief));
         assert_ok(wm_launch(kept, WM_KERNEL(stamp), 3, capturing, 2, seen));
     });
     assert_cuda(cudaGraphLaunch(graph, capturing));
@@ -228,7 +228,7 @@ static void scratch_can_be_the_callers_memory(void) {
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), 3, 0, 1, seen));
     assert_stamped(seen, 3);
     finish(plan);
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
     const unsigned *after = HOST_COPY(unsigned, memory, margin + words + margin);
     for (size_t i = 0; i < margin + words + margin; i++)
         assert_int_equal(after[i] >> 20, i >= margin && i < margin + words);
@@ -288,7 +288,7 @@ static void a_launchs_own_memory_is_private_and_zero(void) {
         assert_in_range(info_of(plan).pool_bytes, 2 * KiB, pool == pools[2] ? 3 * KiB : 2 * KiB);
         assert_cuda(cudaGraphExecDestroy(graph));
         finish(plan);
-        wm_pool_destroy(pool);
+        assert_ok(wm_pool_destroy(pool));
     }
     for (cudaStream_t stream : streams)
         assert_cuda(cudaStreamDestroy(stream));
@@ -302,7 +302,7 @@ static void a_launchs_own_memory_counts_against_the_budget(void) {
         wm_plan *plan = plan_for(WM_KERNEL(count_blocks), 1, {per_launch(bytes)}, in_pool(pool));
         assert_ok(wm_launch(plan, WM_KERNEL(count_blocks), 4, 0, count));
         assert_in_range(info_of(plan).pool_bytes, bytes, 8 * KiB);
-        wm_plan_destroy(plan);
+        assert_ok(wm_plan_destroy(plan));
     }
     assert_int_equal(*HOST_COPY(float, count, 1), 8 * 4);
 
@@ -316,7 +316,7 @@ static void a_launchs_own_memory_counts_against_the_budget(void) {
     assert_fails(wm_launch(plan, WM_KERNEL(count_blocks), 4, 0, count), WM_ERROR_NO_MEMORY,
                  "needs 1,024 bytes to itself");
     finish(plan);
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
 }
 
 /* Launches count_blocks with `own` bytes to itself and slots of `slot`, and checks the count. */

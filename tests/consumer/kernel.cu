@@ -33,7 +33,7 @@ static void run(wm_heap *heap, size_t pointers, cudaStream_t stream, unsigned *s
     check(wm_launch(plan, WM_KERNEL(pass_along), 100, stream, wm_heap_get_ref(heap), sum));
     check(wm_plan_check(plan, stream));
     check(wm_heap_check(heap, stream));
-    wm_plan_destroy(plan);
+    check(wm_plan_destroy(plan));
 }
 
 int main(void) {

@@ -134,7 +134,7 @@ static void a_plans_launch(void) {
         wm_plan *plan;
         assert_ok(wm_plan_create(&plan, take_in_a_workspace, 1, &array, 1, nullptr));
         assert_ok(wm_launch(plan, take_in_a_workspace, 1, 0, 100, taken));
-        wm_plan_destroy(plan);
+        assert_ok(wm_plan_destroy(plan));
     });
 }
 

@@ -184,7 +184,7 @@ static void random_layouts_are_aligned_and_disjoint(void) {
         finish(plan);
         assert_stamped(seen, blocks);
     }
-    wm_pool_destroy(pool);
+    assert_ok(wm_pool_destroy(pool));
 }
 
 #endif

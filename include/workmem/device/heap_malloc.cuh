@@ -22,8 +22,7 @@ enum {
 struct wmi_request {
     wmi_u32 size_class : 8; /* heap.classes for a size above them all */
     wmi_u32 waiting : 1;    /* it has drawn from a locked cache, and only reads it now */
-    wmi_u32 step : 7;
-  wmi_u32 slots : 16;
+    wmi_u32 step : 7, slots : 16;
     wmi_u32 pages;
 };
 
