@@ -3,6 +3,13 @@
 #include "error.h"
 
 #include <stdio.h>
+#include <stdlib.h>
+
+/* What one call of the driver mapped: from `start` to where the next piece, if any, starts. */
+struct wmi_piece {
+    wmi_piece *earlier;
+    size_t start;
+};
 
 static wm_status find_calls(const char *call, wmi_mapping_calls *driver) {
     const wmi_driver_call wanted[] = {{"cuGetErrorString", &driver->explain},
@@ -55,11 +62,8 @@ wm_status wmi_mapping_reserve(const char *call, wmi_mapping *mapping, int device
     return WM_OK;
 }
 
-wm_status wmi_mapping_grow(const char *call, wmi_mapping *mapping, size_t bytes) {
-    if (bytes <= mapping->mapped)
-        return WM_OK;
+static wm_status map_at_end(const char *call, const wmi_mapping *mapping, size_t more) {
     const wmi_mapping_calls *driver = &mapping->driver;
-    const size_t more = in_granules(mapping, bytes) - mapping->mapped;
     const CUdeviceptr end = (uintptr_t)mapping->base + mapping->mapped;
     const CUmemAllocationProp kind = device_memory(mapping->device);
     const CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
@@ -73,18 +77,38 @@ wm_status wmi_mapping_grow(const char *call, wmi_mapping *mapping, size_t bytes)
         if (result != CUDA_SUCCESS)
             driver->unmap(end, more);
     }
-    WMI_TRY(driver_status(call, mapping, "mapping", more, result));
-    mapping->mapped += more;
+    return driver_status(call, mapping, "mapping", more, result);
+}
+
+wm_status wmi_mapping_grow(const char *call, wmi_mapping *mapping, size_t bytes) {
+    if (bytes <= mapping->mapped)
+        return WM_OK;
+    wmi_piece *piece = malloc(sizeof *piece); /* freed by wmi_mapping_shrink */
+    if (!piece)
+        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+    const size_t end = in_granules(mapping, bytes);
+    const wm_status status = map_at_end(call, mapping, end - mapping->mapped);
+    if (status != WM_OK) {
+        free(piece);
+        return status;
+    }
+    *piece = (wmi_piece){mapping->last_piece, mapping->mapped};
+    mapping->last_piece = piece;
+    mapping->mapped = end;
     return WM_OK;
 }
 
+/* A call for each piece. The driver would unmap several at once, but under compute-sanitizer's
+ * initcheck, work on memory that is mapped later then ends in "unspecified launch failure". */
 void wmi_mapping_shrink(wmi_mapping *mapping, size_t bytes) {
-    if (bytes >= mapping->mapped)
-        return;
-    const size_t kept = in_granules(mapping, bytes);
-    if (kept < mapping->mapped)
-        mapping->driver.unmap((uintptr_t)mapping->base + kept, mapping->mapped - kept);
-    mapping->mapped = kept;
+    while (mapping->last_piece && mapping->last_piece->start >= bytes) {
+        wmi_piece *piece = mapping->last_piece;
+        mapping->driver.unmap((uintptr_t)mapping->base + piece->start,
+                              mapping->mapped - piece->start);
+        mapping->mapped = piece->start;
+        mapping->last_piece = piece->earlier;
+        free(piece);
+    }
 }
 
 void wmi_mapping_release(wmi_mapping *mapping) {

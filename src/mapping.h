@@ -16,10 +16,13 @@ typedef struct wmi_mapping_calls {
     PFN_cuMemSetAccess_v10020 set_access;
 } wmi_mapping_calls;
 
+typedef struct wmi_piece wmi_piece;
+
 /* All zero is an empty mapping. Sizes are multiples of `granule`. */
 typedef struct wmi_mapping {
     char *base;
     size_t reserved, mapped, granule;
+    wmi_piece *last_piece;
     int device;
     wmi_mapping_calls driver;
 } wmi_mapping;
@@ -29,11 +32,11 @@ typedef struct wmi_mapping {
 /* Reserves addresses, and takes no memory. wmi_mapping_release undoes it. */
 wm_status wmi_mapping_reserve(const char *call, wmi_mapping *mapping, int device, size_t bytes);
 
-/* Maps at least the first `bytes`. Kernels may be using the part that is mapped already. */
+/* Maps at least the first `bytes`, by adding one piece. Kernels may be using the earlier ones. */
 wm_status wmi_mapping_grow(const char *call, wmi_mapping *mapping, size_t bytes);
 
-/* These do not wait: no kernel may still be using the memory. The driver unmaps only what one call
- * mapped, so `bytes` is 0 or a size that wmi_mapping_grow was given. */
+/* These do not wait: no kernel may still be using the memory. Shrinking unmaps the pieces that
+ * lie wholly beyond the first `bytes`. */
 void wmi_mapping_shrink(wmi_mapping *mapping, size_t bytes);
 void wmi_mapping_release(wmi_mapping *mapping);
 

@@ -204,17 +204,16 @@ static CUresult cuMemSetAccess(CUdeviceptr start, size_t bytes, const CUmemAcces
     return CUDA_SUCCESS;
 }
 
-/* It does not wait for the device, so work that still uses the addresses will fault. */
+/* It does not wait for the device, so work that still uses the addresses will fault. It takes
+ * one mapping only: the driver takes several, but compute-sanitizer's initcheck does not. */
 static CUresult cuMemUnmap(CUdeviceptr start, size_t bytes) {
     SIM_LOCK();
-    REQUIRE(is_whole_mappings(start, bytes), CUDA_ERROR_INVALID_VALUE);
+    sim_region *region = sim_region_at((char *)start);
+    REQUIRE(is_whole_mappings(start, bytes) && region->bytes == bytes, CUDA_ERROR_INVALID_VALUE);
     sim_map_garbage((char *)start, bytes, PROT_NONE);
-    for (size_t at = 0; at < bytes; sim.census.mappings--) {
-        sim_region *region = sim_region_at((char *)(start + at));
-        at += region->bytes;
-        release_physical(region->backing);
-        sim_remove_region(region);
-    }
+    release_physical(region->backing);
+    sim_remove_region(region);
+    sim.census.mappings--;
     return CUDA_SUCCESS;
 }
 
