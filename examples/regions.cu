@@ -155,7 +155,7 @@ static void try_workspaces(const job &work) {
     CHECK_WM(wm_plan_check(plan, 0));
     wm_plan_info info = WM_PLAN_INFO_INIT;
     CHECK_WM(wm_plan_get_info(plan, blocks, &info));
-    printf("  but only %zu of its %u blocks can run at a time\n", info.slots, blocks);
+    printf("  but only %zu of its %u blocks can run at a time\n", info.slot_count, blocks);
     CHECK_WM(wm_plan_destroy(plan));
 }
 

@@ -53,12 +53,12 @@ wmi_extent wmi_extent_at(const wmi_snapshot *snapshot, wmi_u32 page) {
     } else if (tag >= 1 && tag <= books->classes) {
         const wmi_shape shape = wmi_class_shape(tag - 1, books->page_shift);
         const wmi_u32 vacant = (entry.state & WMI_HOLES_MASK) + snapshot->tickets[page];
-        if (shape.pages <= room && vacant <= shape.slots)
+        if (shape.pages <= room && vacant <= shape.slot_count)
             return (wmi_extent){.kind = WMI_SLAB,
                                 .pages = shape.pages,
                                 .size_class = tag - 1,
-                                .slots = shape.slots,
-                                .in_use = shape.slots - vacant,
+                                .slots = shape.slot_count,
+                                .in_use = shape.slot_count - vacant,
                                 .each_bytes = shape.slot_bytes};
     }
     return (wmi_extent){.kind = WMI_FREE_PAGE, .pages = 1};

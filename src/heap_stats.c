@@ -31,7 +31,7 @@ static wm_status add_up(wmi_heap_call call, const wmi_snapshot *snapshot, void *
             stats->in_runs_bytes += extent.each_bytes;
         } else {
             stats->classes[extent.size_class].slots_in_use += extent.in_use;
-            stats->classes[extent.size_class].slots += extent.slots;
+            stats->classes[extent.size_class].slot_count += extent.slots;
         }
     }
     return WM_OK;

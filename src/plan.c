@@ -143,8 +143,8 @@ static void fill_handle(wm_plan *plan) {
     space->on_demand = wmi_layout_select(layout, WMI_HOME_SLOT, WM_ON_DEMAND);
     space->guarded = wmi_layout_guarded(layout);
     space->slot = WMI_NO_SLOT;
-    space->slots.bytes = wmi_align(slot->bytes, wmi_most(slot->alignment, WMI_SLOT_UNIT));
-    space->slots.zeroed = slot->zeroed;
+    space->scratch.bytes = wmi_align(slot->bytes, wmi_most(slot->alignment, WMI_SLOT_UNIT));
+    space->scratch.zeroed = slot->zeroed;
     for (size_t i = 0; i < layout->count; i++)
         space->arrays[i] = wmi_is_reduction(&layout->arrays[i]) ? wmi_reduction_entry(layout, i)
                                                                 : layout->arrays[i].device;

@@ -20,7 +20,7 @@ static size_t owned_slots_slack(const wm_plan *plan) {
 
 static wm_status need_owned_slots(const char *call, const wm_plan *plan, size_t blocks,
                                   wmi_need *need) {
-    const size_t size = plan->space.wmi.slots.bytes, budget = plan->pool->budget;
+    const size_t size = plan->space.wmi.scratch.bytes, budget = plan->pool->budget;
     const size_t other = need->area.zeroed + need->area.raw + owned_slots_slack(plan);
     const size_t most = size ? (budget - wmi_least(budget, other)) / size : WMI_NO_SLOT;
     if (blocks > wmi_least(most, WMI_NO_SLOT))
@@ -54,7 +54,7 @@ wm_status wmi_plan_need(const char *call, const wm_plan *plan, dim3 grid, wmi_ne
     if (plan->space.wmi.tenure == WMI_TENURE_OWNED) {
         WMI_TRY(need_owned_slots(call, plan, blocks, need));
     } else if (plan->space.wmi.tenure != WMI_TENURE_NONE) {
-        need->slot_bytes = plan->space.wmi.slots.bytes;
+        need->slot_bytes = plan->space.wmi.scratch.bytes;
         /* A lock word has 32 bits for an SM, and no device yet holds more blocks than that. */
         need->slots = wmi_least(blocks, wmi_least(need->resident_blocks, 32 * sms));
     }
@@ -96,11 +96,11 @@ static wm_status equip(const char *call, const wm_plan *plan, const wmi_need *ne
     space->serial = plan->pool->handles_made++ % UINT32_MAX + 1;
     char *after_rows = wmi_reduction_place_rows(&plan->layout, space, grant->raw);
     if (space->tenure == WMI_TENURE_OWNED)
-        space->slots.memory =
+        space->scratch.memory =
             (char *)wmi_align((uintptr_t)after_rows, plan->layout.homes[WMI_HOME_SLOT].alignment);
     if (need->slots == 0)
         return WM_OK;
-    return wmi_pool_grant_slots(call, plan->pool, need, job->stream, &space->slots);
+    return wmi_pool_grant_slots(call, plan->pool, need, job->stream, &space->scratch);
 }
 
 static wm_status run(const char *call, const wm_plan *plan, launch *job) {

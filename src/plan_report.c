@@ -24,8 +24,8 @@ static wm_status gather_info(const char *call, const wm_plan *plan, dim3 grid, w
         .shared_bytes = space->shared_bytes,
         .static_shared_bytes = plan->instance.static_shared,
         .shared_limit = plan->shared_limit,
-        .slot_bytes = space->slots.bytes,
-        .slots = space->tenure == WMI_TENURE_OWNED ? (size_t)grid.x * grid.y * grid.z : leased,
+        .slot_bytes = space->scratch.bytes,
+        .slot_count = space->tenure == WMI_TENURE_OWNED ? (size_t)grid.x * grid.y * grid.z : leased,
         .scratch_bytes = leased * need.slot_bytes + need.area.zeroed + need.area.raw,
         .pool_bytes = held,
         .budget = pool->budget,
@@ -121,12 +121,12 @@ wm_status wm_plan_print(const wm_plan *plan, dim3 grid, FILE *file) {
             wmi_count(info.resident_blocks).text);
     fprintf(file, "  scratch:   %s",
             info.scratch_bytes ? wmi_bytes(info.scratch_bytes).text : "none");
-    if (info.slots)
-        fprintf(file, ", with %s slots of %s: %s", wmi_count(info.slots).text,
+    if (info.slot_count)
+        fprintf(file, ", with %s slots of %s: %s", wmi_count(info.slot_count).text,
                 wmi_bytes(info.slot_bytes).text,
-                info.slots == blocks                 ? "one for each block"
-                : info.slots == info.resident_blocks ? "one for each resident block"
-                                                     : "all that the budget holds");
+                info.slot_count == blocks                 ? "one for each block"
+                : info.slot_count == info.resident_blocks ? "one for each resident block"
+                                                          : "all that the budget holds");
     if (fputc('\n', file) == EOF || fflush(file) != 0)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: writing the table: %s", __func__, strerror(errno));
     return WM_OK;

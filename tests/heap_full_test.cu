@@ -25,7 +25,7 @@ static filling fill_alone(wm_heap *heap, size_t bytes) {
     assert_true(stats.largest_free_bytes < bytes);
     for (size_t i = 0; i < stats.class_count; i++)
         if (stats.classes[i].slot_bytes >= bytes)
-            assert_int_equal(stats.classes[i].slots_in_use, stats.classes[i].slots);
+            assert_int_equal(stats.classes[i].slots_in_use, stats.classes[i].slot_count);
     return {blocks, *HOST_COPY(unsigned, count, 1) + 1};
 }
 

@@ -169,8 +169,8 @@ static void statistics_add_up(void) {
     for (size_t i = 0; i < stats.class_count; i++) {
         const wm_heap_class_stats size = stats.classes[i];
         assert_int_equal(size.slots_in_use, size.slot_bytes == 112 ? 1000 : i == 0 ? 3 : 0);
-        assert_true(size.slots >= size.slots_in_use);
-        in_slabs += size.slots * size.slot_bytes;
+        assert_true(size.slot_count >= size.slots_in_use);
+        in_slabs += size.slot_count * size.slot_bytes;
     }
     assert_int_equal(stats.free_page_bytes + in_slabs + 50 * KiB, stats.capacity_bytes);
     assert_in_range(stats.largest_free_bytes, 3 * MiB, stats.free_page_bytes - 100 * KiB);

@@ -11,7 +11,7 @@ static void every_class_fills_and_drains(void) {
             const size_t bytes = empty.classes[i].slot_bytes;
             const wmi_shape shape =
                 wmi_class_shape((wmi_u32)i, (wmi_u32)__builtin_ctzll(empty.page_bytes));
-            const unsigned count = shape.slots + 3;
+            const unsigned count = shape.slot_count + 3;
             held *blocks = take_each(heap, count, bytes - (i % 2) * 15);
             assert_int_equal(count_disjoint(heap, blocks, count), count);
             assert_int_equal(stats_of(heap).in_use_bytes, count * bytes);

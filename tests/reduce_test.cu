@@ -170,7 +170,7 @@ static void check_block_results(unsigned options) {
         const wm_array array =
             listed<T, Op>(options | WM_BLOCK_TOTALS, turn / 2 ? WM_GLOBAL : 0, columns);
         wm_plan *plan = plan_for(kernel, threads, {array});
-        assert_int_equal(info_of(plan, blocks).slots > 0, turn / 2);
+        assert_int_equal(info_of(plan, blocks).slot_count > 0, turn / 2);
         assert_ok(wm_launch(plan, kernel, blocks, 0, work));
         finish(plan);
         if (for_grid)
@@ -239,7 +239,7 @@ static void per_thread_arrays_anywhere(void) {
                                   WM_REDUCTION(double, WM_SUM | WM_REPEATABLE, columns),
                                   WM_REDUCTION(double, WM_MIN, columns)},
                                  turn == 2 ? cooperative : one_slot);
-        assert_int_equal(info_of(plan, blocks).slots, turn == 2 ? blocks : turn);
+        assert_int_equal(info_of(plan, blocks).slot_count, turn == 2 ? blocks : turn);
         double *sums = garbage<double>(columns), *least = garbage<double>(columns);
         assert_ok(wm_launch(plan, WM_KERNEL(reduce_stored), blocks, 0, values, sums, least));
         finish(plan);

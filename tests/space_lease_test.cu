@@ -48,9 +48,9 @@ static void a_budget_changes_the_slots_and_not_the_answer(void) {
         wm_plan *plan = plan_for(WM_KERNEL(sum_own_array), threads, {array}, with_budget(budget));
         const wm_plan_info info = info_of(plan, blocks);
         assert_int_equal(info.slot_bytes, slot);
-        assert_in_range(info.slots, 1, info.resident_blocks);
+        assert_in_range(info.slot_count, 1, info.resident_blocks);
         if (budget)
-            assert_int_equal(info.slots, budget / slot);
+            assert_int_equal(info.slot_count, budget / slot);
         assert_sums(plan, budget == slot ? 3 : blocks, threads, n);
         assert_true(info_of(plan).pool_bytes <= info.budget);
         finish(plan);
@@ -146,7 +146,7 @@ __global__ void count_by_slot(Space space, unsigned *counters) {
 }
 
 static void assert_counts_by_slot(wm_plan *plan, unsigned blocks, size_t slots, int streams) {
-    assert_int_equal(info_of(plan, blocks).slots, slots);
+    assert_int_equal(info_of(plan, blocks).slot_count, slots);
     unsigned *counters = DEVICE_ARRAY(unsigned, slots + 1), sum = 0;
     for (int i = 0; i < streams; i++) {
         cudaStream_t stream = new_stream();

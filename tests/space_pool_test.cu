@@ -223,7 +223,7 @@ static void scratch_can_be_the_callers_memory(void) {
     unsigned *memory = DEVICE_ARRAY(unsigned, margin + words + margin);
     wm_pool *pool = pool_in(memory + margin, words * 4 + 100);
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}, in_pool(pool));
-    assert_int_equal(info_of(plan, 20).slots, 3);
+    assert_int_equal(info_of(plan, 20).slot_count, 3);
     tally *seen = DEVICE_ARRAY(tally, 1);
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), 3, 0, 1, seen));
     assert_stamped(seen, 3);

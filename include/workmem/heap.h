@@ -62,7 +62,7 @@ WMI_API wm_status wm_heap_trim(wm_heap *heap, cudaStream_t stream);
 typedef struct wm_heap_class_stats {
     size_t slot_bytes;
     size_t slots_in_use;
-    size_t slots; /* in the pages that this class holds */
+    size_t slot_count; /* in the pages that this class holds */
 } wm_heap_class_stats;
 
 /* Bytes in use count each allocation at its rounded size. */

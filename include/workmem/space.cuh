@@ -46,9 +46,9 @@ WMI_DEVICE void wm_demand(Space &space, wmi_site site = wmi_site()) {
     wmi_demand<wmi_on_chip<Space>>(space.wmi, site);
 }
 
-/* The number of the block's slot, below wm_plan_info's `slots`. No other block of the launch has it
- * meanwhile, and what its last holder wrote anywhere in global memory is visible. With the plan
- * option `slot_numbers`, and no cooperative or cluster launch, that holds across the plan's
+/* The number of the block's slot, below wm_plan_info's `slot_count`. No other block of the launch
+ * has it meanwhile, and what its last holder wrote anywhere in global memory is visible. With the
+ * plan option `slot_numbers`, and no cooperative or cluster launch, that holds across the plan's
  * launches on all streams. */
 WMI_DEVICE unsigned wm_slot(const wm_space &space, wmi_site site = wmi_site()) {
     if (space.wmi.slot == WMI_NO_SLOT)

@@ -176,7 +176,7 @@ typedef struct wm_plan_info {
     size_t static_shared_bytes; /* the kernel's own */
     size_t shared_limit;        /* the most that shared_bytes could be */
     size_t slot_bytes;
-    size_t slots;         /* the least of the grid, resident_blocks and what the budget holds */
+    size_t slot_count;    /* the least of the grid, resident_blocks and what the budget holds */
     size_t scratch_bytes; /* global memory that one launch of the grid needs */
     size_t pool_bytes;    /* what the pool holds now, for all of its plans */
     size_t budget;

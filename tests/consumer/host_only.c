@@ -1,4 +1,10 @@
 /* The host API from plain C11. It needs no GPU. */
+
+/* Qt's keywords, which a host program may have defined first. */
+#define slots
+#define signals public
+#define emit
+
 #include <workmem/workmem.h>
 
 #include <stdio.h>

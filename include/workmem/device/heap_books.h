@@ -131,7 +131,7 @@ WMI_BOTH wmi_u32 wmi_class_bytes(wmi_u32 size_class) {
 
 typedef struct wmi_shape {
     wmi_u32 slot_bytes;
-    wmi_u32 slots; /* 1 for a class of whole pages, which has runs and no slabs */
+    wmi_u32 slot_count; /* 1 for a class of whole pages, which has runs and no slabs */
     wmi_u32 pages;
 } wmi_shape;
 
@@ -156,7 +156,7 @@ WMI_BOTH wmi_shape wmi_class_shape(wmi_u32 size_class, wmi_u32 page_shift) {
         shape.pages =
             wmi_quotient(shape.slot_bytes, power_of_two < page_bytes ? power_of_two : page_bytes);
     }
-    shape.slots = wmi_quotient(shape.pages << page_shift, shape.slot_bytes);
+    shape.slot_count = wmi_quotient(shape.pages << page_shift, shape.slot_bytes);
     return shape;
 }
 

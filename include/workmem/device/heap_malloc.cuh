@@ -56,7 +56,7 @@ WMI_DEVICE wmi_request wmi_request_for(const wm_heap_ref &heap, size_t bytes) {
     const wmi_u32 granule = (wmi_u32)last / 16, doublings = wmi_highest_bit(granule | 8) - 3;
     const wmi_u32 size_class = doublings * 8 + (granule >> doublings);
     const wmi_shape shape = wmi_class_shape(size_class, heap.page_shift);
-    return {size_class, false, 0, shape.slots, shape.pages};
+    return {size_class, false, 0, shape.slot_count, shape.pages};
 }
 
 /* Where a team that drew from the cache `word` should look first. Unless the slab is dense, tickets
@@ -207,7 +207,7 @@ WMI_DEVICE char *wmi_allocate(const wm_heap_ref &heap, size_t bytes, wmi_u32 ali
     const wmi_u32 size_class = grant.details >> 24;
     const bool in_slab = size_class != WMI_NO_CLASS;
     if (in_slab && size_class != request.size_class)
-        request.slots = wmi_class_shape(size_class, heap.page_shift).slots;
+        request.slots = wmi_class_shape(size_class, heap.page_shift).slot_count;
     const wmi_u32 slot = wmi_claim_slots(heap, warp, in_slab ? team : 0, grant.page,
                                          grant.details >> 12 & 0xfff, request.slots);
     if (grant.page == WMI_NONE)

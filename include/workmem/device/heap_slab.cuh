@@ -83,18 +83,18 @@ WMI_DEVICE wmi_u32 wmi_add_holes(const wm_heap_ref &heap, wmi_reservation slots)
     const wmi_u32 holes = state & WMI_HOLES_MASK, before = holes - slots.count;
     const wmi_shape shape = wmi_class_shape(size_class, heap.page_shift);
 
-    if (holes == shape.slots && atomicCAS(wmi_state(heap, page), state, 0u) == state) {
+    if (holes == shape.slot_count && atomicCAS(wmi_state(heap, page), state, 0u) == state) {
         wmi_acquire(); /* released by all who added holes before */
         if (before > 0)
             wmi_tree_remove(wmi_hole_tree(heap, size_class), page);
-        if (shape.pages == 1 && before * 2 >= shape.slots)
+        if (shape.pages == 1 && before * 2 >= shape.slot_count)
             wmi_unmark_ripe(wmi_ripe_hint_at(heap, size_class, page / 32), 1u << page % 32);
         WMI_NO_UNROLL
         for (wmi_u32 back = 1; back < shape.pages; back++)
             wmi_store(wmi_state(heap, page + back), 0u);
         return shape.pages;
     }
-    if (shape.pages == 1 && before * 2 < shape.slots && holes * 2 >= shape.slots)
+    if (shape.pages == 1 && before * 2 < shape.slot_count && holes * 2 >= shape.slot_count)
         wmi_mark_ripe(heap, size_class, page);
     if (before == 0)
         wmi_tree_add(wmi_hole_tree(heap, size_class), page);

@@ -57,12 +57,12 @@ WMI_DEVICE void wmi_occupy_slot(wmi_space_fields &space, wmi_crew crew) {
         space.slot = (wmi_u32)wmi_block_in_grid();
     } else {
         if (crew.rank == 0)
-            wmi_lease_begin(space.books, space.slots, wmi_block_tenancy());
+            wmi_lease_begin(space.books, space.scratch, wmi_block_tenancy());
         __syncthreads();
         space.slot = wmi_block_tenancy()->slot;
     }
-    if (space.slots.zeroed || WMI_SPACE_CHECKED) {
-        wmi_refresh(crew, wmi_slot_home(space), space.slots.zeroed, space.slots.bytes);
+    if (space.scratch.zeroed || WMI_SPACE_CHECKED) {
+        wmi_refresh(crew, wmi_slot_home(space), space.scratch.zeroed, space.scratch.bytes);
         wmi_publish(space, space.in_slot);
     }
 }

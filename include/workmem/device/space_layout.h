@@ -175,7 +175,7 @@ typedef struct wmi_space_fields {
     wmi_u32 serial;      /* tells this handle from the last to use its launch memory; never 0 */
     wmi_u64 blocks;      /* in the grid that the handle was made for */
     char *launch_memory; /* the reductions' tallies, then their rows */
-    wmi_slots slots;
+    wmi_slots scratch;
     wmi_space_array arrays[WMI_SPACE_ARRAYS];
 } wmi_space_fields;
 

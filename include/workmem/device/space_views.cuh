@@ -10,7 +10,7 @@ WMI_DEVICE char *wmi_shared_home(const wmi_space_fields &space) {
 }
 
 WMI_DEVICE char *wmi_slot_home(const wmi_space_fields &space) {
-    return space.slots.memory + space.slot * space.slots.bytes;
+    return space.scratch.memory + space.slot * space.scratch.bytes;
 }
 
 /* The first element of the calling thread's copy of an array; if interleaved, of thread 0's. */
