@@ -103,7 +103,7 @@ static size_t room_for_areas(const wm_pool *pool, size_t slot_bytes) {
 static wm_status add_area(const char *call, wm_pool *pool, wmi_area_size size) {
     wmi_area *area = calloc(1, sizeof *area);
     if (!area)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        return wmi_host_is_full(call);
     *area = (wmi_area){.next = pool->areas, .size = size, .dirty = true};
     pool->areas = area;
     pool->area_bytes += size.zeroed + size.raw;

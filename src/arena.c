@@ -94,7 +94,7 @@ wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options
         else
             free_arena(made);
     } else {
-        status = wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", __func__);
+        status = wmi_host_is_full(__func__);
     }
     wmi_device_leave(&scope);
     return status;

@@ -21,6 +21,10 @@ wm_status wmi_fail(wm_status status, const char *format, ...) {
     return status;
 }
 
+wm_status wmi_host_is_full(const char *call) {
+    return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+}
+
 wm_status wmi_cuda(const char *call, const char *doing, cudaError_t error) {
     if (error == cudaSuccess)
         return WM_OK;

@@ -8,6 +8,9 @@
  * An argument may be wm_last_error() itself, to add to it. */
 wm_status wmi_fail(wm_status status, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* The failure for a NULL from the host's malloc. */
+wm_status wmi_host_is_full(const char *call);
+
 /* WM_OK for cudaSuccess; otherwise fails with "`call`: `doing`: CUDA's message". */
 wm_status wmi_cuda(const char *call, const char *doing, cudaError_t error);
 

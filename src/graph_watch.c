@@ -31,7 +31,7 @@ wm_status wmi_graph_watch_begin(const char *call, cudaStream_t stream, wmi_graph
 
     wmi_graph_watch *made = malloc(sizeof *made);
     if (!made)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        return wmi_host_is_full(call);
     atomic_init(&made->owners, 2);
     cudaUserObject_t object;
     wm_status status =

@@ -103,7 +103,7 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
     heap->first_pages = wmi_pages_to_map(heap, bytes);
     heap->steps = calloc(wmi_heap_max_bytes(heap) / WMI_GROWTH_UNIT, sizeof *heap->steps);
     if (!heap->steps)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        return wmi_host_is_full(call);
     WMI_TRY(allocate(heap, wmi_place_books(ref, 0).end));
     heap->books = wmi_place_books(ref, (uintptr_t)heap->allocation);
 
@@ -213,7 +213,7 @@ static wm_status create(wm_heap **result, size_t bytes, const wm_heap_options *g
         else
             tear_down(heap);
     } else {
-        status = wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        status = wmi_host_is_full(call);
     }
     wmi_device_leave(&scope);
     return status;

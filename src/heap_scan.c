@@ -177,7 +177,7 @@ wm_status wmi_heap_scan(wmi_heap_call call, wmi_on_damage on_damage, wmi_scan **
         if (status == WM_OK)
             status = wmi_with_snapshot(call, WMI_WHOLE_BOOKS, walk_heap, w);
     } else {
-        status = wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call.name);
+        status = wmi_host_is_full(call.name);
     }
     free(w);
     return status;

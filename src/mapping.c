@@ -85,7 +85,7 @@ wm_status wmi_mapping_grow(const char *call, wmi_mapping *mapping, size_t bytes)
         return WM_OK;
     wmi_piece *piece = malloc(sizeof *piece); /* freed by wmi_mapping_shrink */
     if (!piece)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        return wmi_host_is_full(call);
     const size_t end = in_granules(mapping, bytes);
     const wm_status status = map_at_end(call, mapping, end - mapping->mapped);
     if (status != WM_OK) {

@@ -221,7 +221,7 @@ wm_status wm_plan_create(wm_plan **plan, wm_kernel kernel, dim3 block, const wm_
     *plan = NULL;
     wm_plan *made = calloc(1, sizeof *made);
     if (!made)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", __func__);
+        return wmi_host_is_full(__func__);
     made->block = block;
     made->symbol = kernel.wmi_symbol;
     const wm_status status = build(__func__, made, kernel, arrays, count, options);

@@ -49,7 +49,7 @@ wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void 
     WMI_TRY(wmi_find_kernel_calls(call, &driver));
     wm_pool *made = calloc(1, sizeof *made);
     if (!made)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        return wmi_host_is_full(call);
     atomic_init(&made->owners, 1);
     made->device = device;
     made->sms = sms;

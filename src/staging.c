@@ -107,7 +107,7 @@ static wm_status keep_a_spare(const char *call, wm_staging *staging) {
         return WM_OK;
     parcel *p = calloc(1, sizeof *p);
     if (!p)
-        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", call);
+        return wmi_host_is_full(call);
     const wm_status status =
         wmi_cuda(call, "creating an event",
                  cudaEventCreateWithFlags(&p->launches_done, cudaEventDisableTiming));
@@ -321,7 +321,7 @@ wm_status wm_staging_create(wm_staging **staging, size_t bytes) {
         else
             free_staging(made);
     } else {
-        status = wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host is out of memory", __func__);
+        status = wmi_host_is_full(__func__);
     }
     wmi_device_leave(&scope);
     return status;
