@@ -21,7 +21,7 @@ if(NOT WORKMEM_DEVELOP)
 elseif(WORKMEM_USE_TOOLKIT)
     find_package(CUDAToolkit 12.5 QUIET)
 endif()
-file(GLOB library_sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
 
 if(WORKMEM_DEVELOP)
     include(cmake/develop.cmake)

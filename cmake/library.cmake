@@ -15,6 +15,7 @@ endforeach()
 
 set_target_properties(workmem PROPERTIES C_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
 target_compile_definitions(workmem PRIVATE _POSIX_C_SOURCE=200809L)
+target_include_directories(workmem PRIVATE ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(workmem_shared PROPERTIES OUTPUT_NAME workmem
     EXPORT_NAME shared VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(workmem_shared PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

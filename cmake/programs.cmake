@@ -1,11 +1,12 @@
 # The tests and examples, read once for each `flavour`: gpu and sim. Files are found by name:
 #
-#   tests/NAME_test.cu or .c   target NAME_test and sim_NAME_test, in build/tests and build/sim/tests
+#   tests/PART/NAME_test.cu or .c
+#                              target NAME_test and sim_NAME_test, in build/tests and build/sim/tests
 #   *_gpu_test.*, *_sim_test.* that flavour only
 #   *_toolkit_test.*           the gpu flavour only, but needs no GPU: ctest lists it under toolkit/
 #   *checked*                  compiled with -DWM_CHECKED
 #   examples/NAME.cu           target NAME and sim_NAME, in build/examples and build/sim/examples
-#   tests/*.cmake, examples/*.cmake
+#   tests/PART/*.cmake, examples/*.cmake
 #                              read last, for a program that needs more; see ${flavour} and ${prefix}
 
 set(root ${PROJECT_SOURCE_DIR})
@@ -56,7 +57,7 @@ if(flavour STREQUAL gpu AND WORKMEM_QUICK AND CUDAToolkit_VERSION VERSION_GREATE
         "$<$<COMPILE_LANGUAGE:CUDA>:--Ofast-compile=max;-Xcompiler=-O0>")
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/*_test.cu ${root}/tests/*_test.c)
+file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/*/*_test.cu ${root}/tests/*/*_test.c)
 list(FILTER sources EXCLUDE REGEX "_${other_flavour}_test\\.cu?$")
 foreach(source ${sources})
     cmake_path(GET source STEM name)
@@ -75,7 +76,7 @@ foreach(source ${sources})
     endif()
 endforeach()
 
-file(GLOB extras CONFIGURE_DEPENDS ${root}/tests/*.cmake ${root}/examples/*.cmake)
+file(GLOB extras CONFIGURE_DEPENDS ${root}/tests/*/*.cmake ${root}/examples/*.cmake)
 foreach(extra ${extras})
     include(${extra})
 endforeach()

@@ -13,7 +13,8 @@ target_compile_options(simulator INTERFACE
     "$<$<CONFIG:Release>:-O1;-g1>")
 
 add_library(sim_workmem STATIC ${library_sources})
-target_include_directories(sim_workmem PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sim_workmem
+    PUBLIC ${PROJECT_SOURCE_DIR}/include PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(sim_workmem PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(sim_workmem PUBLIC simulator)
 

@@ -3,7 +3,7 @@
 #define WORKMEM_ARENA_CUH
 
 #include "arena.h"
-#include "device/arena_append.cuh"
+#include "detail/arena/append.cuh"
 
 /* Appends `bytes`, from any thread under any divergence. NULL if they do not fit. A request for 0
  * takes no room, and gets the place where the next would start. */

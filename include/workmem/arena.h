@@ -5,7 +5,7 @@
 #ifndef WORKMEM_ARENA_H
 #define WORKMEM_ARENA_H
 
-#include "device/arena_layout.h"
+#include "detail/arena/layout.h"
 #include "status.h"
 
 typedef struct wm_arena_ref {

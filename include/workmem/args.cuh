@@ -17,7 +17,7 @@
 #define WORKMEM_ARGS_CUH
 
 #include "args.h"
-#include "device/args_types.cuh"
+#include "detail/args/types.cuh"
 
 /* One array of each of `Types`, with room inline for `Capacity` bytes; each array starts at a
  * multiple of 16. A launch pays for the capacity, used or not. */

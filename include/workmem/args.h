@@ -6,7 +6,7 @@
 #ifndef WORKMEM_ARGS_H
 #define WORKMEM_ARGS_H
 
-#include "device/args_layout.h"
+#include "detail/args/layout.h"
 #include "status.h"
 
 /* The inline capacity of a wm_args, in bytes. */

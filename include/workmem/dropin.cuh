@@ -15,9 +15,9 @@
 
 #include "dropin.h"
 
-#include "device/dropin_hooks.h"
+#include "detail/dropin/hooks.h"
 #ifdef __CUDACC__
-#include "device/dropin_operators.cuh"
+#include "detail/dropin/operators.cuh"
 #endif
 
 #endif

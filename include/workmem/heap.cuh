@@ -4,7 +4,7 @@
 #ifndef WORKMEM_HEAP_CUH
 #define WORKMEM_HEAP_CUH
 
-#include "device/site.cuh"
+#include "detail/common/site.cuh"
 #include "heap.h"
 
 /* The caller's source line, which only checked mode keeps. */
@@ -34,6 +34,6 @@ WMI_DEVICE void *wm_block_malloc(const wm_heap_ref &heap, size_t bytes, WMI_AT);
 WMI_DEVICE void wm_block_free(const wm_heap_ref &heap, void *memory, WMI_AT);
 
 #undef WMI_AT
-#include "device/heap_calls.cuh"
+#include "detail/heap/calls.cuh"
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef WORKMEM_HEAP_H
 #define WORKMEM_HEAP_H
 
-#include "device/heap_books.h"
+#include "detail/heap/metadata.h"
 #include "status.h"
 
 #ifndef __CUDACC_RTC__

@@ -15,7 +15,7 @@
 #ifndef WORKMEM_REDUCE_CUH
 #define WORKMEM_REDUCE_CUH
 
-#include "device/reduce_stream.cuh"
+#include "detail/reduce/stream.cuh"
 #include "space.cuh"
 
 /* ---- Operations ----

@@ -2,7 +2,7 @@
 #ifndef WORKMEM_REDUCE_H
 #define WORKMEM_REDUCE_H
 
-#include "device/base.h"
+#include "detail/common/base.h"
 
 /* One operation, and any of the options after it. */
 enum {

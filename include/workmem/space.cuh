@@ -16,8 +16,8 @@
 #ifndef WORKMEM_SPACE_CUH
 #define WORKMEM_SPACE_CUH
 
-#include "device/space_entry.cuh"
-#include "device/space_views.cuh"
+#include "detail/workspace/entry.cuh"
+#include "detail/workspace/views.cuh"
 #include "space.h"
 
 /* The handle of a plan that needs no slot. A kernel's instance for this type has real shared-memory
@@ -93,7 +93,7 @@ WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
 }
 
 #ifndef __CUDACC_RTC__
-#include "device/space_launch.cuh"
+#include "detail/workspace/launch.cuh"
 
 /* Both instances of `template <class Space, ...> __global__ void name(Space, ...)`, for
  * wm_plan_create and wm_launch. Any further template arguments follow the name. A kernel that is

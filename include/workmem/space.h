@@ -5,8 +5,8 @@
 #ifndef WORKMEM_SPACE_H
 #define WORKMEM_SPACE_H
 
-#include "device/space_array.h"
-#include "device/space_layout.h"
+#include "detail/workspace/array.h"
+#include "detail/workspace/layout.h"
 #include "status.h"
 
 #define WM_MAX_ARRAYS WMI_SPACE_ARRAYS

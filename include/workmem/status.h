@@ -2,7 +2,7 @@
 #ifndef WORKMEM_STATUS_H
 #define WORKMEM_STATUS_H
 
-#include "device/base.h"
+#include "detail/common/base.h"
 
 #define WM_VERSION_MAJOR 0
 #define WM_VERSION_MINOR 1

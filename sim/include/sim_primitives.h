@@ -1,10 +1,10 @@
-/* The twin of workmem/device/primitives.cuh, which states the contracts. */
+/* The twin of workmem/detail/common/primitives.cuh, which states the contracts. */
 #ifndef WORKMEM_SIM_PRIMITIVES_H
 #define WORKMEM_SIM_PRIMITIVES_H
 
 #include "cuda_runtime.h"
 
-#include <workmem/device/base.h>
+#include <workmem/detail/common/base.h>
 
 WMI_DEVICE wmi_u32 wmi_lane(void) {
     return sim_lane();

@@ -5,7 +5,7 @@
 #define WORKMEM_SUPPORT_EXPLORED_H
 
 #include <sim_explorer.h>
-#include <workmem/device/base.h>
+#include <workmem/detail/common/base.h>
 
 namespace explored {
 

@@ -1,0 +1,53 @@
+/* The lanes that append together sum their sizes, and the last of them makes one add for all. The
+ * arena hands no memory from thread to thread, so nothing here needs a fence. */
+#ifndef WORKMEM_DETAIL_ARENA_APPEND_CUH
+#define WORKMEM_DETAIL_ARENA_APPEND_CUH
+
+#include "../../arena.h"
+#include "../common/lanes.cuh"
+
+/* The sum of `value` over this lane and the lower ones of `lanes`, all of which call it. Each step
+ * doubles how many lanes are summed, and `below` is the next lower one, or -1. */
+WMI_DEVICE wmi_u64 wmi_sum_up_to_lane(wmi_u32 lanes, wmi_u64 value) {
+    const wmi_u32 lane = wmi_lane();
+    int below = 31 - __clz((int)(lanes & ((1u << lane) - 1)));
+    for (int step = 0; step < 5; step++) {
+        const int source = below < 0 ? (int)lane : below;
+        const wmi_u64 theirs = __shfl_sync(lanes, value, source);
+        if (below >= 0)
+            value += theirs;
+        below = __shfl_sync(lanes, below, source);
+    }
+    return value;
+}
+
+WMI_DEVICE void *wmi_arena_append(wm_arena_ref arena, wmi_u64 bytes) {
+    wmi_arena_books *books = arena.wmi_books;
+    if (!books)
+        return nullptr;
+    if (bytes > WMI_ARENA_LARGEST) {
+        atomicMax(&books->impossible, bytes);
+        return nullptr;
+    }
+    bytes = (bytes + arena.wmi_alignment - 1) & ~(arena.wmi_alignment - 1);
+
+    const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), (wmi_u64)books);
+    const int last = 31 - __clz((int)lanes);
+    const wmi_u64 up_to_me = wmi_sum_up_to_lane(lanes, bytes);
+    wmi_u64 group_start = 0;
+    if ((int)wmi_lane() == last) {
+        group_start = atomicAdd(&books->asked, up_to_me);
+        if (group_start + up_to_me > WMI_ARENA_CEILING)
+            atomicMin(&books->asked, WMI_ARENA_CEILING);
+    }
+    const wmi_u64 end = __shfl_sync(lanes, group_start, last) + up_to_me;
+    const wmi_u64 start = end - bytes;
+
+    if (end <= arena.wmi_capacity)
+        return arena.wmi_base + start;
+    if (start <= arena.wmi_capacity)
+        books->straddler = start;
+    return nullptr;
+}
+
+#endif

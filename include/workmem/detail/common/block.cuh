@@ -1,0 +1,61 @@
+/* The threads of a block that are still running, for work that they share.
+ *
+ * Their barrier is __syncthreads(), which neither waits for nor counts threads that have exited,
+ * and which makes a warp whole again. PTX's unaligned barrier.sync leaves it split after a wait
+ * loop: accesses no longer coalesce, and on sm_90 with CUDA 13.0 a lane was seen to
+ * miss barriers. */
+#ifndef WORKMEM_DETAIL_COMMON_BLOCK_CUH
+#define WORKMEM_DETAIL_COMMON_BLOCK_CUH
+
+#include "lanes.cuh"
+
+WMI_DEVICE wmi_u32 wmi_thread_in_block(void) {
+    return threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
+}
+
+WMI_DEVICE wmi_u32 wmi_threads_in_block(void) {
+    return blockDim.x * blockDim.y * blockDim.z;
+}
+
+WMI_DEVICE wmi_u64 wmi_block_in_grid(void) {
+    return blockIdx.x + (wmi_u64)gridDim.x * (blockIdx.y + gridDim.y * blockIdx.z);
+}
+
+WMI_DEVICE wmi_u64 wmi_blocks_in_grid(void) {
+    return (wmi_u64)gridDim.x * gridDim.y * gridDim.z;
+}
+
+/* Ranks are 0 to size - 1, with no gaps. */
+struct wmi_crew {
+    wmi_u32 rank, size;
+};
+
+/* A barrier that also numbers its threads. Any may have returned, thread 0 too. It needs no memory,
+ * as dynamic shared memory starts out as garbage that somebody would have to be chosen to clear. */
+WMI_DEVICE wmi_crew wmi_gather(void) {
+    /* Worked out afresh, or it would be held in a register from the entry to the last gathering. */
+    const wmi_u32 row = wmi_here(threadIdx.y) + blockDim.y * wmi_here(threadIdx.z);
+    const wmi_u32 thread = wmi_here(threadIdx.x) + blockDim.x * row;
+    const wmi_u32 threads = wmi_threads_in_block();
+    wmi_crew crew = {thread, (wmi_u32)__syncthreads_count(true)};
+    if (crew.size == threads)
+        return crew;
+    crew.rank = wmi_rank_in(__ballot_sync(~0u, true));
+    for (wmi_u32 first = 32; first < threads; first += 32) {
+        const wmi_u32 before = __syncthreads_count(thread < first);
+        if (thread / 32 == first / 32)
+            crew.rank += before;
+    }
+    return crew;
+}
+
+/* Sets bytes [from, to) of `memory` to `byte`. The address and both bounds are multiples of 16. */
+template <class Size>
+WMI_DEVICE void wmi_crew_fill(wmi_crew crew, char *memory, Size from, Size to, unsigned char byte) {
+    const wmi_u32 word = byte * 0x01010101u;
+    WMI_NO_UNROLL
+    for (Size at = from + crew.rank * 16; at < to; at += crew.size * 16)
+        *(uint4 *)(memory + at) = uint4{word, word, word, word};
+}
+
+#endif

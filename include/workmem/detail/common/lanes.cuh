@@ -1,0 +1,58 @@
+/* Small sums on masks of bits, and on the lanes of a warp. */
+#ifndef WORKMEM_DETAIL_COMMON_LANES_CUH
+#define WORKMEM_DETAIL_COMMON_LANES_CUH
+
+#include "primitives.cuh"
+
+/* `bits` is not zero, in these two. */
+WMI_DEVICE wmi_u32 wmi_lowest_bit(wmi_u32 bits) {
+    return (wmi_u32)__ffs((int)bits) - 1;
+}
+
+/* The first set bit at or after `from` % 32, going round. */
+WMI_DEVICE wmi_u32 wmi_bit_after(wmi_u32 bits, wmi_u32 from) {
+    return (wmi_lowest_bit(__funnelshift_r(bits, bits, from)) + from) % 32;
+}
+
+/* The lowest `count` bits, for any count from 1. */
+WMI_DEVICE wmi_u32 wmi_low_bits(wmi_u32 count) {
+    return ~0u >> (32 - min(count, 32u));
+}
+
+WMI_DEVICE wmi_u32 wmi_bit_count(wmi_u32 bits) {
+    return (wmi_u32)__popc(bits);
+}
+
+/* The lanes that are here together. Use this, never a bare __activemask(): ptxas takes that for one
+ * value in all lanes that run side by side, and so omits the checks that keep a match or a shuffle
+ * within its mask. But two parts of a warp that entered apart can merge at a later convergence
+ * point, each with its own mask (seen on sm_90 with CUDA 13.0). Adding the lane's own bit, which is
+ * there already, keeps the checks. */
+WMI_DEVICE wmi_u32 wmi_active_lanes(void) {
+    return __activemask() | 1u << wmi_lane();
+}
+
+/* The two exceptions, for a caller's hot loop, in which those checks cost a reconvergence at every
+ * turn. A whole warp has no other part to merge with. And the match's result is each lane's own, so
+ * the checks stay on all that uses it; any lane that merged in first is a true peer. */
+WMI_DEVICE bool wmi_whole_warp_is_here(void) {
+    return __activemask() == ~0u;
+}
+
+WMI_DEVICE wmi_u32 wmi_lanes_here_with(wmi_u64 key) {
+    return __match_any_sync(__activemask(), key);
+}
+
+/* How many of `lanes` come before this one. */
+WMI_DEVICE wmi_u32 wmi_rank_in(wmi_u32 lanes) {
+    return wmi_bit_count(lanes & wmi_lanes_before());
+}
+
+/* Differs between lanes, warps, SMs and calls. */
+WMI_DEVICE wmi_u32 wmi_random(void) {
+    const wmi_u32 mixed =
+        (wmi_jitter() + (wmi_sm_hint() << 20) + (wmi_here(wmi_lane()) << 15)) * 0x9e3779b1u;
+    return mixed >> 11;
+}
+
+#endif

@@ -1,0 +1,196 @@
+/* What needs PTX. The simulator supplies the same names; no other file knows of it. */
+#ifndef WORKMEM_DETAIL_COMMON_PRIMITIVES_CUH
+#define WORKMEM_DETAIL_COMMON_PRIMITIVES_CUH
+
+#include "base.h"
+
+#ifdef WM_SIMULATOR
+#include <sim_primitives.h>
+#else
+
+WMI_DEVICE wmi_u32 wmi_lane(void) {
+    wmi_u32 lane;
+    asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+    return lane;
+}
+
+/* The lanes of the warp that come before this one. */
+WMI_DEVICE wmi_u32 wmi_lanes_before(void) {
+    wmi_u32 lanes;
+    asm("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
+    return lanes;
+}
+
+/* The place of the highest set bit. `bits` is not zero. */
+WMI_DEVICE wmi_u32 wmi_highest_bit(wmi_u32 bits) {
+    wmi_u32 place;
+    asm("bfind.u32 %0, %1;" : "=r"(place) : "r"(bits));
+    return place;
+}
+
+/* SM and warp numbers have holes and can change while a thread runs, so they only spread load. */
+WMI_DEVICE wmi_u32 wmi_sm_hint(void) {
+    wmi_u32 sm;
+    asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+    return sm;
+}
+
+WMI_DEVICE wmi_u32 wmi_warp_hint(void) {
+    wmi_u32 warp;
+    asm volatile("mov.u32 %0, %%warpid;" : "=r"(warp));
+    return warp;
+}
+
+/* A number that differs from call to call, to send rivals different ways. */
+WMI_DEVICE wmi_u32 wmi_jitter(void) {
+    wmi_u32 cycles;
+    asm volatile("mov.u32 %0, %%clock;" : "=r"(cycles));
+    return cycles;
+}
+
+/* Relaxed atomic loads and stores of global memory, coherent across the device. */
+WMI_DEVICE wmi_u32 wmi_load(const wmi_u32 *word) {
+    wmi_u32 value;
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+}
+
+WMI_DEVICE wmi_u64 wmi_load(const wmi_u64 *word) {
+    wmi_u64 value;
+    asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+
+WMI_DEVICE void wmi_store(wmi_u32 *word, wmi_u32 value) {
+    asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(word), "r"(value) : "memory");
+}
+
+WMI_DEVICE void wmi_store(wmi_u64 *word, wmi_u64 value) {
+    asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+}
+
+/* The same value, but what is computed from it stays here. The compiler would otherwise lift a rare
+ * path's arithmetic out of the user's loops, and hold it in registers all through the kernel. */
+WMI_DEVICE wmi_u32 wmi_here(wmi_u32 value) {
+    asm volatile("" : "+r"(value));
+    return value;
+}
+
+template <typename T>
+WMI_DEVICE T *wmi_here(T *global) {
+    asm volatile("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    return global;
+}
+
+/* A read that is a read-modify-write, spelt out so that no compiler turns it into a load. */
+WMI_DEVICE wmi_u32 wmi_load_by_update(wmi_u32 *word) {
+    wmi_u32 value;
+    asm volatile("atom.relaxed.gpu.global.or.b32 %0, [%1], 0;"
+                 : "=r"(value)
+                 : "l"(word)
+                 : "memory");
+    return value;
+}
+
+/* Four words at a 16-byte boundary, each read as by wmi_load. */
+WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
+    uint4 four;
+    asm volatile("ld.relaxed.gpu.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w)
+                 : "l"(words)
+                 : "memory");
+    return four;
+}
+
+/* Relaxed atomics on global memory that send no answer back. In a kernel that has fences, the
+ * compiler keeps the answer of atomicAdd and the like even when nothing uses it. */
+#define WMI_DEFINE_POST(name, operation)                                                           \
+    WMI_DEVICE void wmi_post_##name(wmi_u32 *word, wmi_u32 value) {                                \
+        asm volatile("red.relaxed.gpu.global." operation " [%0], %1;"                              \
+                     :                                                                             \
+                     : "l"(word), "r"(value)                                                       \
+                     : "memory");                                                                  \
+    }
+WMI_DEFINE_POST(add, "add.u32")
+WMI_DEFINE_POST(min, "min.u32")
+WMI_DEFINE_POST(max, "max.u32")
+WMI_DEFINE_POST(set_bits, "or.b32")
+WMI_DEFINE_POST(keep_bits, "and.b32")
+#undef WMI_DEFINE_POST
+
+/* A hand-over is wmi_release() then an atomic write, seen by an atomic read then wmi_acquire().
+ * The one-way fences date from CUDA 12.8 and sm_90; elsewhere the two-way fence serves both. */
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 &&                                              \
+    __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
+#define WMI_ACQUIRE_FENCE "fence.acquire.gpu;"
+#define WMI_RELEASE_FENCE "fence.release.gpu;"
+#else
+#define WMI_ACQUIRE_FENCE "fence.acq_rel.gpu;"
+#define WMI_RELEASE_FENCE "fence.acq_rel.gpu;"
+#endif
+
+WMI_DEVICE void wmi_acquire(void) {
+    asm volatile(WMI_ACQUIRE_FENCE : : : "memory");
+}
+
+WMI_DEVICE void wmi_release(void) {
+    asm volatile(WMI_RELEASE_FENCE : : : "memory");
+}
+
+/* The OR of `bits` over `lanes`, all of which call it. */
+WMI_DEVICE wmi_u32 wmi_or_across(wmi_u32 lanes, wmi_u32 bits) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(lanes, bits);
+#else
+    wmi_u32 all = 0;
+    for (wmi_u32 left = lanes; left; left &= left - 1)
+        all |= __shfl_sync(lanes, bits, __ffs((int)left) - 1);
+    return all;
+#endif
+}
+
+/* The start of the block's dynamic shared memory, aligned to 16 bytes. */
+WMI_DEVICE char *wmi_dynamic_shared(void) {
+    extern __shared__ __align__(16) char wmi_shared_bytes[];
+    return wmi_shared_bytes;
+}
+
+WMI_DEVICE wmi_u32 wmi_dynamic_shared_size(void) {
+    wmi_u32 bytes;
+    asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(bytes));
+    return bytes;
+}
+
+/* The low bits of a shared-memory pointer, for aligning it. */
+WMI_DEVICE wmi_u32 wmi_shared_address(const void *pointer) {
+    return (wmi_u32)__cvta_generic_to_shared(pointer);
+}
+
+/* An acquire and a release among the threads of one block. */
+WMI_DEVICE void wmi_block_fence(void) {
+    asm volatile("fence.acq_rel.cta;" : : : "memory");
+}
+
+/* Whether the launch is cooperative or has clusters, so that blocks may wait for each other. Only a
+ * cooperative one has an address in envreg1 and 2, which is what grid_group::is_valid() tests. */
+WMI_DEVICE bool wmi_launched_as_gang(void) {
+    wmi_u32 high, low, cluster_blocks = 1;
+    asm("mov.u32 %0, %%envreg1;" : "=r"(high));
+    asm("mov.u32 %0, %%envreg2;" : "=r"(low));
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(cluster_blocks));
+#endif
+    return (high | low) != 0 || cluster_blocks > 1;
+}
+
+/* Ends the calling thread as if it had returned from the kernel, but runs no destructor. */
+[[noreturn]] WMI_DEVICE void wmi_exit_thread(void) {
+    asm volatile("exit;" : : : "memory");
+    __builtin_unreachable();
+}
+
+#define WMI_NO_UNROLL _Pragma("unroll 1")
+
+#endif
+#endif

@@ -1,0 +1,57 @@
+/* Leaving a record of failure for wm_heap_check. */
+#ifndef WORKMEM_DETAIL_HEAP_REPORT_CUH
+#define WORKMEM_DETAIL_HEAP_REPORT_CUH
+
+#include "../common/lanes.cuh"
+#include "metadata.h"
+
+/* False, with a record, if the heap was made for other headers or the other mode. The handle of a
+ * NULL heap is all zero, and has nowhere to keep a record. */
+WMI_DEVICE bool wmi_layout_matches(const wm_heap_ref &heap) {
+#ifdef WM_CHECKED
+    const wmi_u32 ours = WMI_HEAP_LAYOUT + WMI_HEAP_CHECKED;
+#else
+    const wmi_u32 ours = WMI_HEAP_LAYOUT;
+#endif
+    if (heap.layout == ours)
+        return true;
+    if (wmi_here((wmi_u32)(heap.record != nullptr)))
+        wmi_store(&heap.record->foreign_layout, ours);
+    return false;
+}
+
+/* One lane writes for all that fail together, so that a million failures stay quick. */
+WMI_DEVICE void wmi_record_failure(const wm_heap_ref &heap, wmi_u64 bytes) {
+    const wmi_u32 warp = wmi_active_lanes();
+    wmi_u64 sum = 0, largest = 0;
+    WMI_NO_UNROLL
+    for (wmi_u32 left = warp; left; left &= left - 1) {
+        const wmi_u64 theirs = __shfl_sync(warp, bytes, (int)wmi_lowest_bit(left));
+        sum += theirs;
+        largest = max(largest, theirs);
+    }
+    if (wmi_lane() == wmi_lowest_bit(warp)) {
+        atomicAdd(&heap.record->failed_requests, (wmi_u64)wmi_bit_count(warp));
+        atomicAdd(&heap.record->failed_bytes, sum);
+        atomicMax(&heap.record->largest_failure, largest);
+    }
+}
+
+WMI_DEVICE wmi_caller wmi_this_caller(wmi_u32 site) {
+    return {blockIdx.x, (unsigned short)wmi_here(blockIdx.y), (unsigned short)wmi_here(blockIdx.z),
+            wmi_here(threadIdx.z) << 20 | wmi_here(threadIdx.y) << 10 | threadIdx.x, site};
+}
+
+/* Counts a misuse. Returns its incident, for more details, if it is the first of its kind. */
+WMI_DEVICE wmi_incident *wmi_record_misuse(const wm_heap_ref &heap, wmi_u32 kind, wmi_u64 address,
+                                           wmi_u32 site) {
+    wmi_incident *incident = &heap.record->incidents[kind];
+    atomicAdd(&heap.record->misuses[kind], 1ull);
+    if (wmi_load(&incident->taken) || atomicExch(&incident->taken, 1u))
+        return nullptr;
+    incident->address = address;
+    incident->caller = wmi_this_caller(site);
+    return incident;
+}
+
+#endif

@@ -1,0 +1,192 @@
+/* Opening a reduction in a block, and contributing to it by the array and scatter forms. */
+#ifndef WORKMEM_DETAIL_REDUCE_BLOCK_CUH
+#define WORKMEM_DETAIL_REDUCE_BLOCK_CUH
+
+#include "grid.cuh"
+
+/* Finds the rows. An atomic cell is the element itself, so the caller's result is the only row. */
+template <class Cell, class T, class Op>
+WMI_DEVICE void wmi_find_rows(wmi_reduction<T, Op> &r, const wmi_space_fields &space) {
+    const size_t offset = (size_t)space.arrays[r.array].reduction.rows * WMI_ROWS_UNIT;
+    Cell *rows =
+        Cell::kind == WMI_CELL_ATOMIC ? (Cell *)r.result : (Cell *)(space.launch_memory + offset);
+    r.row_count =
+        Cell::kind == WMI_CELL_LOCKED ? wmi_locked_rows(r.how, r.length, space.blocks) : 1;
+    r.rows = (char *)rows;
+    r.my_row = (char *)(rows + (size_t)((wmi_u32)wmi_block_in_grid() % r.row_count) * r.length);
+}
+
+/* Clears the block's bins, and returns once the grid's rows are clear too. It is a barrier. */
+template <class Cell, class T, class Op>
+WMI_DEVICE void wmi_clear_cells(wmi_reduction<T, Op> &r, const wmi_space_fields &space,
+                                wmi_team team, char *bins, const T *initial) {
+    if (r.how & WMI_HAS_BINS) {
+        WMI_NO_UNROLL
+        for (size_t i = team.rank; i < r.length; i += team.size)
+            ((Cell *)bins)[i].clear(r.op);
+    }
+    if (!r.tally)
+        return team.sync();
+    wmi_find_rows<Cell>(r, space);
+    wmi_prepare_rows(r, team, space.serial, (Cell *)r.rows, initial);
+}
+
+/* Ends every thread of a block that opens a reduction wrongly, before it has touched anything. */
+template <class T, class Op>
+WMI_DEVICE void wmi_vet_opening(const wmi_reduction<T, Op> &r, const wmi_space_fields &space) {
+    constexpr wmi_u32 operation = wmi_operation<T, Op>::code;
+    const bool ordered =
+        wmi_cells<T, Op>::repeatable::kind == WMI_CELL_LOCKED && (r.how & WM_REPEATABLE);
+    wmi_complaint complaint;
+    if ((r.how & WMI_OPERATIONS) != operation)
+        complaint = {WMI_FAULT_OPERATION, operation, r.how & WMI_OPERATIONS, r.array};
+    else if (!r.result && r.length > 0 && !(r.how & WM_BLOCK_TOTALS))
+        complaint = {WMI_FAULT_NO_BLOCK_TOTALS, 0, 0, r.array};
+    else if (r.tally && r.desk->joined)
+        complaint = {WMI_FAULT_OPENED_TWICE, 0, 0, r.array};
+    else if (ordered && wmi_blocks_in_grid() > space.blocks)
+        complaint = {WMI_FAULT_GRID_SIZE, wmi_blocks_in_grid(), space.blocks};
+    else
+        return;
+    wmi_stop(r.out, complaint, r.site);
+}
+
+template <class T, bool OnChip, class Op>
+WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const wmi_space_fields &space, wmi_u32 array,
+                                                   Op op, T *result, const T *initial,
+                                                   wmi_site site) {
+    const wmi_view<T> bins = wmi_open<T, WMI_FORM_REDUCTION, OnChip>(space, array, site);
+    const wmi_reduction_fields fields = space.arrays[array].reduction;
+    const wmi_u32 length = (wmi_u32)bins.size();
+    const bool in_slot = !OnChip && space.in_slot >> array & 1;
+    wmi_reduction<T, Op> r = {op,
+                              array,
+                              fields.how,
+                              length,
+                              {bins.extent(0), bins.extent(1), bins.extent(2)},
+                              bins.wmi_out,
+                              site,
+                              false,
+                              (wmi_desk *)wmi_shared_home(space) + fields.desk,
+                              (wmi_u32)fields.how & WMI_WINDOW_BITS,
+                              (fields.how & WMI_HAS_BINS) && !in_slot,
+                              wmi_shared_home(space) + (wmi_u32)space.arrays[array].offset,
+                              nullptr,
+                              result && length ? (wmi_tally *)space.launch_memory + array : nullptr,
+                              nullptr,
+                              nullptr,
+                              0,
+                              result,
+                              0,
+                              wmi_site(site.file, 0)};
+    wmi_vet_opening(r, space);
+
+    /* This barrier also ends any earlier use of the bins and the desk. */
+    const wmi_team team = {wmi_gather(), 0};
+    if (team.rank == 0) {
+        r.desk->inside = team.size;
+        r.desk->joined |= r.tally != nullptr;
+    }
+    WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, team, bins.wmi_first, initial);
+    /* The last barrier was in a loop. This one lets ptxas see that the warp is whole. */
+    __syncthreads();
+    r.target = in_slot ? bins.wmi_first : r.my_row;
+    return r;
+}
+
+/* Combines a value into the block's bins or, where it has none, into its row. */
+template <class T, class Op>
+WMI_DEVICE void wmi_fold_unordered(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
+    typedef typename wmi_cells<T, Op>::unordered cell;
+    if (r.on_chip)
+        ((cell *)r.shared_bins)[index].fold(r.op, value, WMI_IN_BLOCK);
+    else
+        ((cell *)r.target)[index].fold(r.op, value, WMI_IN_GRID);
+}
+
+template <class T, class Op>
+WMI_DEVICE void wmi_fold(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
+    typedef typename wmi_cells<T, Op>::repeatable cell;
+    if (wmi_is_exact<T, Op>(r.how))
+        ((cell *)r.nearest())[index].fold(r.op, value, WMI_IN_GRID);
+    else
+        wmi_fold_unordered(r, index, value);
+}
+
+template <class T, class Op>
+WMI_DEVICE void wmi_require_open(const wmi_reduction<T, Op> &r, wmi_site site) {
+    if (r.finished)
+        r.stop(WMI_FAULT_FINISHED, site);
+}
+
+/* Whether a contribution to `index` can be taken. A stray one is only noted, because the atomics of
+ * a complaint would stop the compiler from assuming that a warp stays in step in the
+ * caller's loop. */
+template <class T, class Op>
+WMI_DEVICE bool wmi_admits(wmi_reduction<T, Op> &r, wmi_u32 index, wmi_site site) {
+    if (index >= r.length) {
+        r.stray = index;
+        r.stray_site = site;
+    }
+    return index < r.length;
+}
+
+template <class T, class Op>
+WMI_DEVICE void wmi_report_stray(const wmi_reduction<T, Op> &r) {
+    if (r.stray_site.line)
+        r.complain(WMI_FAULT_INDEX, r.stray_site, r.stray, r.length);
+}
+
+/* The elements that `values` is known to have. */
+template <class T, size_t Length>
+WMI_DEVICE size_t wmi_length_of(const T (*)[Length]) {
+    return Length;
+}
+
+template <class T>
+WMI_DEVICE size_t wmi_length_of(const wmi_view<T> *values) {
+    return values->size();
+}
+
+WMI_DEVICE size_t wmi_length_of(const void *) {
+    return ~size_t(0);
+}
+
+template <class T, class Op, class Values>
+WMI_DEVICE void wmi_contribute_array(const wmi_reduction<T, Op> &r, const Values &values,
+                                     wmi_site site) {
+    const size_t available = wmi_length_of(&values);
+    wmi_require_open(r, site);
+    if (available < r.length)
+        r.complain(WMI_FAULT_TOO_FEW_VALUES, site, available, r.length);
+    else
+        wmi_reduce_block<T>(r.op, values, r.length, false,
+                            [&](wmi_u32 i, T total) { wmi_fold(r, i, total); });
+}
+
+/* What lanes compare to find their peers: one call may serve them for different reductions. */
+WMI_DEVICE wmi_u64 wmi_whereabouts(wmi_u32 array, wmi_u32 index) {
+    return (wmi_u64)array << 32 | index;
+}
+
+/* Lanes that all name one bin would queue for it, so they combine first. Which lanes are here
+ * together is chance, and so that is not for a repeatable sum. */
+template <class T, class Op>
+WMI_DEVICE void wmi_scatter(wmi_reduction<T, Op> &r, wmi_u32 index, T value, wmi_site site) {
+    wmi_require_open(r, site);
+    if (!wmi_admits(r, index, site))
+        return;
+    const bool any_order =
+        wmi_cells<T, Op>::repeatable::kind == WMI_CELL_ATOMIC || !(r.how & WM_REPEATABLE);
+    const wmi_u32 lanes = wmi_active_lanes();
+    int one_bin;
+    __match_all_sync(lanes, wmi_whereabouts(r.array, index), &one_bin);
+    if (one_bin && any_order) {
+        value = wmi_reduce_lanes(lanes, r.op, value);
+        if (wmi_lane() != wmi_lowest_bit(lanes))
+            return;
+    }
+    wmi_fold(r, index, value);
+}
+
+#endif

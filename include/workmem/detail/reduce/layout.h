@@ -1,0 +1,87 @@
+/* What the host library and a kernel agree on about a reduction. Any change to this file raises
+ * WMI_SPACE_LAYOUT.
+ *
+ *     threads --> window --> the block's bins --> a row of partial results --> the result
+ *                 shared     shared, or the slot   the launch's own memory     the caller's
+ *
+ * Any of the middle three may be absent. Bins and rows are arrays of cells. */
+#ifndef WORKMEM_DETAIL_REDUCE_LAYOUT_H
+#define WORKMEM_DETAIL_REDUCE_LAYOUT_H
+
+#include "../../reduce.h"
+
+enum {
+    WMI_OPERATIONS = WM_SUM | WM_MIN | WM_MAX | WM_CUSTOM,
+    WMI_WINDOW_BITS = 0xff, /* elements that a thread's window holds, or 0 */
+    WMI_HAS_BINS = 0x8000,  /* the plan found the bins a home */
+    WMI_LARGEST_REDUCED = 64,
+    WMI_NARROWEST_WINDOW = 4,
+    WMI_ROWS_UNIT = 256
+};
+
+/* What a reduction has in the handle, beside its bins' offset and its extents. */
+typedef struct wmi_reduction_fields {
+    wmi_u32 rows;        /* from the launch's memory, in WMI_ROWS_UNITs */
+    unsigned short desk; /* from the start of the shared arrays, in sizeof(wmi_desk)s */
+    unsigned short how;  /* as declared, with WMI_WINDOW_BITS and WMI_HAS_BINS */
+} wmi_reduction_fields;
+
+/* A block's record of one reduction: zero at WM_ENTER, and followed by the warps' windows. */
+typedef struct wmi_desk {
+    wmi_u32 inside; /* threads that have opened the reduction and not yet left it */
+    wmi_u32 joined; /* nonzero once the block has been counted into the grid's result */
+    wmi_u32 notice; /* from one thread to the others, across a barrier */
+    wmi_u32 unused;
+} wmi_desk;
+
+/* The grid's record of one reduction. The launch's memory opens with one for each array number. */
+typedef struct wmi_tally {
+    wmi_u64 state;  /* 0 between launches; see grid.cuh */
+    wmi_u64 left;   /* blocks that have handed in their share */
+    wmi_u64 result; /* the address that the first block gave */
+    wmi_u64 claimed;
+} wmi_tally;
+
+/* How many threads can combine into one element at once. */
+typedef enum wmi_cell_kind {
+    WMI_CELL_ATOMIC, /* the number itself, so the caller's result can be the only row */
+    WMI_CELL_EXACT,  /* a fixed-point sum that no order of additions can change */
+    WMI_CELL_LOCKED  /* a value and a lock */
+} wmi_cell_kind;
+
+WMI_BOTH wmi_cell_kind wmi_cell_kind_of(wmi_u32 how, size_t size, int kind) {
+    const wmi_u32 operation = how & WMI_OPERATIONS;
+    if (operation == WM_CUSTOM || kind == 0 || (size != 4 && size != 8))
+        return WMI_CELL_LOCKED;
+    const bool rounds = operation == WM_SUM && kind == 'f';
+    return rounds && (how & WM_REPEATABLE) ? WMI_CELL_EXACT : WMI_CELL_ATOMIC;
+}
+
+#define WMI_EXACT_CELL_BYTES(size) ((size) == 4 ? 96 : 656)
+#define WMI_LOCKED_CELL_ALIGNMENT(size) ((size) % 16 == 0 ? 16 : (size) % 8 == 0 ? 8 : 4)
+
+WMI_BOTH size_t wmi_cell_bytes(wmi_cell_kind cell, size_t size) {
+    if (cell == WMI_CELL_LOCKED)
+        return (size + 3) / 4 * 4 + WMI_LOCKED_CELL_ALIGNMENT(size);
+    return cell == WMI_CELL_EXACT ? WMI_EXACT_CELL_BYTES(size) : size;
+}
+
+/* Rows of locked cells; block b uses row b % rows. Only a row for each block fixes the order.
+ * Otherwise there are enough to keep blocks from queueing, and few enough for one to add up. */
+WMI_BOTH wmi_u32 wmi_locked_rows(wmi_u32 how, wmi_u32 length, wmi_u64 blocks) {
+    const wmi_u32 most_rows = 256, most_cells = 1 << 15;
+    wmi_u32 rows = length <= most_cells / most_rows ? most_rows
+                   : length < most_cells            ? most_cells / length
+                                                    : 1;
+    if (how & WM_REPEATABLE)
+        rows = WM_MAX_ORDERED_BLOCKS;
+    return blocks < rows ? (wmi_u32)blocks : rows;
+}
+
+/* A warp's window is a line for each element and a column for each lane. Lines are padded by the
+ * elements of one load, so that reading along several at once meets no bank twice. */
+#define WMI_WINDOW_LOAD(size) ((size) == 4 || (size) == 8 ? 16 / (size) : 1)
+#define WMI_WIDEST_WINDOW(size) ((size) <= 8 ? 16 : (size) <= 16 ? 8 : WMI_NARROWEST_WINDOW)
+#define WMI_WINDOW_PITCH(size) (32 + WMI_WINDOW_LOAD(size))
+
+#endif

@@ -1,0 +1,177 @@
+/* The numbers that the built-in operations take, and those operations, plain and atomic. */
+#ifndef WORKMEM_DETAIL_REDUCE_NUMBERS_CUH
+#define WORKMEM_DETAIL_REDUCE_NUMBERS_CUH
+
+#include "../../reduce.h"
+#include "../workspace/array.h"
+
+template <bool>
+struct wmi_truth {};
+
+template <class T>
+constexpr bool wmi_number_like = wmi_kind<T> != 0 && (sizeof(T) == 4 || sizeof(T) == 8);
+
+template <class T>
+using wmi_is_number = wmi_truth<wmi_number_like<T>>;
+
+template <class To, class From>
+WMI_DEVICE To wmi_bit_cast(From from) {
+    static_assert(sizeof(To) == sizeof(From), "the sizes differ");
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
+template <size_t Bytes>
+struct wmi_words {};
+
+template <>
+struct wmi_words<4> {
+    typedef wmi_u32 natural;
+    typedef int integer;
+    static constexpr int fraction_bits = 23; /* of the floating-point type of this size */
+};
+
+template <>
+struct wmi_words<8> {
+    typedef wmi_u64 natural;
+    typedef long long integer;
+    static constexpr int fraction_bits = 52;
+};
+
+template <class T>
+struct wmi_number : wmi_words<sizeof(T)> {
+    static_assert(wmi_number_like<T>, "wm_min and wm_max take float, double, and 32- and 64-bit "
+                                      "integers: write an operation for another type");
+    typedef typename wmi_words<sizeof(T)>::natural natural;
+    static constexpr bool is_real = wmi_kind<T> == 'f';
+    static constexpr bool is_signed = wmi_kind<T> != 'u';
+    static constexpr natural sign = natural(1) << (8 * sizeof(T) - 1);
+    static constexpr natural fraction = (natural(1) << wmi_words<sizeof(T)>::fraction_bits) - 1;
+    static constexpr natural infinity = ~sign & ~fraction;
+    static constexpr natural highest = is_real ? infinity : is_signed ? ~sign : ~natural(0);
+    static constexpr natural lowest = is_real ? sign | infinity : ~highest;
+};
+
+template <class T>
+WMI_DEVICE typename wmi_number<T>::natural wmi_bits(T value) {
+    return wmi_bit_cast<typename wmi_number<T>::natural>(value);
+}
+
+template <class T>
+WMI_DEVICE bool wmi_is_nan(T value) {
+    return wmi_number<T>::is_real &&
+           (wmi_bits(value) & ~wmi_number<T>::sign) > wmi_number<T>::infinity;
+}
+
+template <class T>
+WMI_DEVICE T wmi_plus(T a, T b, wmi_truth<true> /* a number */) {
+    return wmi_number<T>::is_real ? a + b : T(wmi_bits(a) + wmi_bits(b));
+}
+
+template <class T>
+WMI_DEVICE T wmi_plus(T a, T b, wmi_truth<false>) {
+    return a + b;
+}
+
+/* When neither is less, the two are equal, or zeros, or one is NaN: then the OR of their bits is
+ * that value, -0 if either is, or NaN. So the order of the operands never shows. */
+template <class T>
+WMI_DEVICE T wmi_lesser(T a, T b) {
+    if (!wmi_number<T>::is_real)
+        return a < b ? a : b;
+    return a < b ? a : b < a ? b : wmi_bit_cast<T>(wmi_bits(a) | wmi_bits(b));
+}
+
+template <class T>
+WMI_DEVICE T wmi_greater(T a, T b) {
+    if (!wmi_number<T>::is_real)
+        return a < b ? b : a;
+    const auto sign = wmi_number<T>::sign;
+    const auto tie = ((wmi_bits(a) ^ sign) | (wmi_bits(b) ^ sign)) ^ sign;
+    return a < b ? b : b < a ? a : wmi_bit_cast<T>(tie);
+}
+
+WMI_DEVICE void wmi_atomic_plus(float *total, float value) {
+    atomicAdd(total, value);
+}
+
+WMI_DEVICE void wmi_atomic_plus(double *total, double value) {
+    atomicAdd(total, value);
+}
+
+template <class T>
+WMI_DEVICE void wmi_atomic_plus(T *total, T value) {
+    atomicAdd((typename wmi_number<T>::natural *)total, wmi_bits(value));
+}
+
+/* Reals go through the integer atomics: those with the sign bit clear order as their bits do, and
+ * the others in reverse. A NaN is first made the one that lies beyond all else in the direction
+ * sought. */
+template <bool Least, class T>
+WMI_DEVICE void wmi_atomic_extreme(T *extreme, T value) {
+    typedef wmi_number<T> number;
+    typedef typename number::natural natural;
+    typedef typename number::integer integer;
+    const natural winning_nan = Least ? ~natural(0) : ~number::sign;
+    const natural bits = wmi_is_nan(value) ? winning_nan : wmi_bits(value);
+    const bool reversed = number::is_real && (bits & number::sign);
+    if (number::is_signed && !reversed) {
+        if (Least)
+            atomicMin((integer *)extreme, (integer)bits);
+        else
+            atomicMax((integer *)extreme, (integer)bits);
+    } else if (Least != reversed) {
+        atomicMin((natural *)extreme, bits);
+    } else {
+        atomicMax((natural *)extreme, bits);
+    }
+}
+
+struct wm_sum;
+struct wm_min;
+struct wm_max;
+
+/* What a reduction needs to know of an operation. Only the built-in ones have `atomic`. */
+template <class T, class Op>
+struct wmi_operation {
+    static constexpr wmi_u32 code = WM_CUSTOM;
+    WMI_DEVICE T identity(const Op &op) {
+        return op.identity();
+    }
+};
+
+template <class T>
+struct wmi_operation<T, wm_sum> {
+    static constexpr wmi_u32 code = WM_SUM;
+    WMI_DEVICE T identity(const wm_sum &) {
+        return T();
+    }
+    WMI_DEVICE void atomic(T *total, T value) {
+        wmi_atomic_plus(total, value);
+    }
+};
+
+template <class T>
+struct wmi_operation<T, wm_min> {
+    static constexpr wmi_u32 code = WM_MIN;
+    WMI_DEVICE T identity(const wm_min &) {
+        return wmi_bit_cast<T>(wmi_number<T>::highest);
+    }
+    WMI_DEVICE void atomic(T *least, T value) {
+        wmi_atomic_extreme<true>(least, value);
+    }
+};
+
+template <class T>
+struct wmi_operation<T, wm_max> {
+    static constexpr wmi_u32 code = WM_MAX;
+    WMI_DEVICE T identity(const wm_max &) {
+        return wmi_bit_cast<T>(wmi_number<T>::lowest);
+    }
+    WMI_DEVICE void atomic(T *greatest, T value) {
+        wmi_atomic_extreme<false>(greatest, value);
+    }
+};
+
+#endif

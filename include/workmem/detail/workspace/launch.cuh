@@ -1,0 +1,32 @@
+/* The host-side types behind WM_KERNEL and wm_launch. */
+#ifndef WORKMEM_DETAIL_WORKSPACE_LAUNCH_CUH
+#define WORKMEM_DETAIL_WORKSPACE_LAUNCH_CUH
+
+#include "../../space.h"
+
+struct wm_shared_space;
+
+template <class... Parameters>
+struct wmi_instances {
+    static_assert((!__is_base_of(wm_space, Parameters) && ...),
+                  "a kernel has one workspace: list all of its arrays in one plan");
+    void (*general)(wm_space, Parameters...);
+    void (*on_chip)(wm_shared_space, Parameters...);
+
+    operator wm_kernel() const {
+        cudaKernel_t found[2] = {};
+        cudaError_t error = cudaGetKernel(&found[0], general);
+        if (error == cudaSuccess && on_chip)
+            error = cudaGetKernel(&found[1], on_chip);
+        return wmi_kernel((const void *)general, found, error);
+    }
+};
+
+template <class... Parameters>
+static inline wmi_instances<Parameters...>
+wmi_instances_of(void (*general)(wm_space, Parameters...),
+                 void (*on_chip)(wm_shared_space, Parameters...)) {
+    return {general, on_chip};
+}
+
+#endif

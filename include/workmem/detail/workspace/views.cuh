@@ -1,0 +1,120 @@
+/* From a handle and an array's number to its elements. */
+#ifndef WORKMEM_DETAIL_WORKSPACE_VIEWS_CUH
+#define WORKMEM_DETAIL_WORKSPACE_VIEWS_CUH
+
+#include "array.h"
+#include "fault.cuh"
+
+WMI_DEVICE char *wmi_shared_home(const wmi_space_fields &space) {
+    return wmi_dynamic_shared() + space.shared_start;
+}
+
+WMI_DEVICE char *wmi_slot_home(const wmi_space_fields &space) {
+    return space.scratch.memory + space.slot * space.scratch.bytes;
+}
+
+/* The first element of the calling thread's copy of an array; if interleaved, of thread 0's. */
+template <bool OnChip>
+WMI_DEVICE char *wmi_locate(const wmi_space_fields &space, wmi_u32 index, wmi_form form) {
+    const wmi_space_array &array = space.arrays[index];
+    const wmi_u32 thread = wmi_thread_in_block();
+    const wmi_u32 owner = form == WMI_FORM_WARP         ? thread / 32
+                          : form == WMI_FORM_CONTIGUOUS ? thread
+                                                        : 0;
+    const bool in_slot = !OnChip && space.in_slot >> index & 1;
+    return (in_slot ? wmi_slot_home(space) : wmi_shared_home(space)) + array.offset +
+           owner * array.stride;
+}
+
+/* An index of any integer type, and where it was written. */
+struct wmi_index {
+    size_t value;
+    wmi_site site;
+
+    __device__ __forceinline__ wmi_index(size_t index, wmi_site where = wmi_site())
+        : value(index), site(where) {}
+};
+
+template <class T>
+struct wmi_view {
+    char *wmi_first;
+    wmi_u32 wmi_step; /* bytes from one element to the next */
+    wmi_u32 wmi_extents[3];
+    wmi_u32 wmi_array; /* these two are for checked mode */
+    wmi_way_out wmi_out;
+
+    __device__ __forceinline__ size_t size() const {
+        return (size_t)wmi_extents[0] * wmi_extents[1] * wmi_extents[2];
+    }
+
+    __device__ __forceinline__ unsigned extent(unsigned dimension) const {
+        return dimension == 0 ? wmi_extents[0] : dimension == 1 ? wmi_extents[1] : wmi_extents[2];
+    }
+
+    __device__ __forceinline__ T &operator[](wmi_index i) const {
+        return wmi_element(wmi_within(i, size()));
+    }
+
+    __device__ __forceinline__ T &operator()(wmi_index i, wmi_index j) const {
+        const size_t row = (size_t)wmi_extents[1] * wmi_extents[2];
+        return wmi_element(wmi_within(i, wmi_extents[0]) * row + wmi_within(j, row));
+    }
+
+    __device__ __forceinline__ T &operator()(wmi_index i, wmi_index j, wmi_index k) const {
+        const size_t row =
+            wmi_within(i, wmi_extents[0]) * wmi_extents[1] + wmi_within(j, wmi_extents[1]);
+        return wmi_element(row * wmi_extents[2] + wmi_within(k, wmi_extents[2]));
+    }
+
+    __device__ __forceinline__ T &wmi_element(size_t i) const {
+        return *(T *)(wmi_first + i * wmi_step);
+    }
+
+    __device__ __forceinline__ size_t wmi_within(wmi_index i, size_t length) const {
+        if (WMI_SPACE_CHECKED && i.value >= length)
+            wmi_stop(wmi_out, {WMI_FAULT_INDEX, i.value, length, wmi_array, sizeof(T)}, i.site);
+        return i.value;
+    }
+};
+
+template <class T>
+struct wm_span : wmi_view<T> {
+    __device__ __forceinline__ T *data() const {
+        return (T *)this->wmi_first;
+    }
+
+    /* A template, or the built-in [] of the pointer would rival the view's own. */
+    template <class Target>
+    __device__ __forceinline__ operator Target *() const {
+        return data();
+    }
+};
+
+template <class T>
+struct wm_strided : wmi_view<T> {
+    T *wmi_row; /* thread 0's first element */
+
+    __device__ __forceinline__ wm_strided of(wmi_index thread) const {
+        wm_strided theirs = *this;
+        theirs.wmi_first = (char *)(wmi_row + this->wmi_within(thread, wmi_threads_in_block()));
+        return theirs;
+    }
+};
+
+template <class T, wmi_form Form, bool OnChip>
+WMI_DEVICE wmi_view<T> wmi_open(const wmi_space_fields &space, wmi_u32 index, wmi_site site) {
+    const wmi_way_out out = wmi_way_out_of<OnChip>(space);
+    const wmi_u32 tag = wmi_tag(sizeof(T), WMI_KIND(T), Form);
+    const wmi_u32 listed = index < WMI_SPACE_ARRAYS ? space.arrays[index].tag : 0;
+    if (__builtin_expect(listed != tag || !(space.ready >> index & 1), 0))
+        wmi_stop(out, {listed != tag ? WMI_FAULT_TAG : WMI_FAULT_NOT_READY, tag, listed, index},
+                 site);
+    const wmi_space_array &array = space.arrays[index];
+    return {wmi_locate<OnChip>(space, index, Form),
+            Form == WMI_FORM_INTERLEAVED ? (wmi_u32)array.stride : (wmi_u32)sizeof(T),
+            {array.extents[0], array.extents[1], array.extents[2]},
+            index,
+            out};
+}
+
+#endif

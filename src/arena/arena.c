@@ -1,0 +1,183 @@
+#include <workmem/arena.h>
+
+#include "common/device.h"
+#include "common/error.h"
+#include "common/sized.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_ALIGNMENT = 16, LARGEST_ALIGNMENT = 256 /* what cudaMalloc promises */ };
+
+struct wm_arena {
+    int device;
+    bool owns_memory;
+    wm_arena_ref ref;
+};
+
+static wm_status check_options(const char *call, size_t bytes, const wm_arena_options *options) {
+    const size_t alignment = options->alignment;
+    if (bytes > WMI_ARENA_LARGEST)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: bytes is %s, and the limit is %s", call,
+                        wmi_count(bytes).text, wmi_bytes(WMI_ARENA_LARGEST).text);
+    if (alignment > LARGEST_ALIGNMENT || (alignment & (alignment - 1)))
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "%s: alignment is %zu, and must be a power of two up to %d", call,
+                        alignment, LARGEST_ALIGNMENT);
+    if (!options->memory)
+        return WM_OK;
+    if ((uintptr_t)options->memory % alignment)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: memory is at %p, not a multiple of %zu", call,
+                        options->memory, alignment);
+    struct cudaPointerAttributes where;
+    WMI_TRY(wmi_cuda(call, "looking up memory", cudaPointerGetAttributes(&where, options->memory)));
+    if (where.type == cudaMemoryTypeUnregistered || where.devicePointer != options->memory)
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "%s: memory is at %p, which is not memory of this device: take it from "
+                        "cudaMalloc",
+                        call, options->memory);
+    return WM_OK;
+}
+
+/* On a stream of its own, as the legacy stream would wait for others and spoil their captures. */
+static wm_status zero_books_now(const char *call, wmi_arena_books *books) {
+    cudaStream_t stream;
+    WMI_TRY(wmi_cuda(call, "creating a stream",
+                     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
+    cudaError_t error = cudaMemsetAsync(books, 0, sizeof *books, stream);
+    if (error == cudaSuccess)
+        error = cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+    return wmi_cuda(call, "clearing the books", error);
+}
+
+static wm_status allocate(const char *call, wm_arena *arena) {
+    wm_arena_ref *ref = &arena->ref;
+    if (arena->owns_memory && ref->wmi_capacity > 0) {
+        const wm_status status = wmi_cuda(call, "allocating device memory",
+                                          cudaMalloc((void **)&ref->wmi_base, ref->wmi_capacity));
+        if (status != WM_OK)
+            return wmi_fail(status, "%s (%s)", wm_last_error(), wmi_bytes(ref->wmi_capacity).text);
+    }
+    WMI_TRY(wmi_cuda(call, "allocating the books",
+                     cudaMalloc((void **)&ref->wmi_books, sizeof *ref->wmi_books)));
+    return zero_books_now(call, ref->wmi_books);
+}
+
+static cudaError_t free_arena(wm_arena *arena) {
+    const cudaError_t books = cudaFree(arena->ref.wmi_books);
+    const cudaError_t memory = arena->owns_memory ? cudaFree(arena->ref.wmi_base) : cudaSuccess;
+    free(arena);
+    return books != cudaSuccess ? books : memory;
+}
+
+wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options *options) {
+    if (!arena)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the result is NULL", __func__);
+    *arena = NULL;
+    wm_arena_options chosen;
+    WMI_TRY(wmi_read_options(__func__, &chosen, sizeof chosen, options));
+    if (chosen.alignment == 0)
+        chosen.alignment = DEFAULT_ALIGNMENT;
+    WMI_TRY(check_options(__func__, bytes, &chosen));
+
+    int device;
+    wmi_device_scope scope;
+    WMI_TRY(wmi_cuda(__func__, "finding the current device", cudaGetDevice(&device)));
+    WMI_TRY(wmi_device_enter(__func__, device, &scope));
+    wm_arena *made = malloc(sizeof *made);
+    wm_status status;
+    if (made) {
+        *made = (wm_arena){device, !chosen.memory, {chosen.memory, NULL, bytes, chosen.alignment}};
+        status = allocate(__func__, made);
+        if (status == WM_OK)
+            *arena = made;
+        else
+            free_arena(made);
+    } else {
+        status = wmi_host_is_full(__func__);
+    }
+    wmi_device_leave(&scope);
+    return status;
+}
+
+wm_status wm_arena_destroy(wm_arena *arena) {
+    if (!arena)
+        return WM_OK;
+    wmi_device_scope scope;
+    const wm_status entered = wmi_device_enter(__func__, arena->device, &scope);
+    const cudaError_t error = free_arena(arena);
+    WMI_TRY(entered);
+    wmi_device_leave(&scope);
+    return wmi_cuda(__func__, "freeing the arena", error);
+}
+
+wm_arena_ref wm_arena_get_ref(const wm_arena *arena) {
+    return arena ? arena->ref : (wm_arena_ref){0};
+}
+
+static wm_status enter(const char *call, const wm_arena *arena, wmi_device_scope *scope) {
+    if (!arena)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: arena is NULL", call);
+    return wmi_device_enter(call, arena->device, scope);
+}
+
+wm_status wm_arena_reset(wm_arena *arena, cudaStream_t stream) {
+    wmi_device_scope scope;
+    WMI_TRY(enter(__func__, arena, &scope));
+    const cudaError_t error =
+        cudaMemsetAsync(arena->ref.wmi_books, 0, sizeof(wmi_arena_books), stream);
+    wmi_device_leave(&scope);
+    return wmi_cuda(__func__, "clearing the books", error);
+}
+
+static wm_status copy_books(const char *call, const wm_arena *arena, cudaStream_t stream,
+                            wmi_arena_books *books) {
+    WMI_TRY(wmi_refuse_capture(call, stream));
+    /* First, so that a failed wait leaves no copy under way into `books`. */
+    WMI_TRY(wmi_cuda(call, "waiting for the stream", cudaStreamSynchronize(stream)));
+    WMI_TRY(wmi_cuda(call, "copying the books",
+                     cudaMemcpyAsync(books, arena->ref.wmi_books, sizeof *books,
+                                     cudaMemcpyDeviceToHost, stream)));
+    return wmi_cuda(call, "waiting for the books", cudaStreamSynchronize(stream));
+}
+
+static wm_status read_stats(const char *call, const wm_arena *arena, cudaStream_t stream,
+                            wm_arena_stats *stats) {
+    wmi_device_scope scope;
+    wmi_arena_books books = {0};
+    WMI_TRY(enter(call, arena, &scope));
+    const wm_status status = copy_books(call, arena, stream, &books);
+    wmi_device_leave(&scope);
+    WMI_TRY(status);
+    if (books.impossible)
+        return wmi_fail(WM_ERROR_NO_MEMORY,
+                        "%s: a kernel asked for %s B, and no arena holds more than %s: is a size "
+                        "negative or uninitialised?",
+                        call, wmi_count(books.impossible).text, wmi_bytes(WMI_ARENA_LARGEST).text);
+    if (books.asked >= WMI_ARENA_CEILING)
+        return wmi_fail(WM_ERROR_NO_MEMORY,
+                        "%s: kernels asked for %s or more, which is too much to count", call,
+                        wmi_bytes(WMI_ARENA_CEILING).text);
+    const size_t capacity = arena->ref.wmi_capacity;
+    *stats = (wm_arena_stats){.base = arena->ref.wmi_base,
+                              .capacity_bytes = capacity,
+                              .used_bytes = books.asked <= capacity ? books.asked : books.straddler,
+                              .needed_bytes = books.asked};
+    return WM_OK;
+}
+
+wm_status wm_arena_check(wm_arena *arena, cudaStream_t stream) {
+    wm_arena_stats stats = {0};
+    WMI_TRY(read_stats(__func__, arena, stream, &stats));
+    if (stats.needed_bytes <= stats.capacity_bytes)
+        return WM_OK;
+    return wmi_fail(
+        WM_ERROR_NO_MEMORY, "%s: the arena of %s overflowed: create one of %s B, and launch again",
+        __func__, wmi_bytes(stats.capacity_bytes).text, wmi_count(stats.needed_bytes).text);
+}
+
+wm_status wm_arena_get_stats(wm_arena *arena, wm_arena_stats *stats, cudaStream_t stream) {
+    wm_arena_stats ours = {0};
+    WMI_TRY(read_stats(__func__, arena, stream, &ours));
+    return wmi_write_results(__func__, stats, &ours, sizeof ours);
+}

@@ -1,0 +1,339 @@
+/* Staging memory is lent in parcels: a range of a pinned buffer, and the same range of a device
+ * buffer. A parcel is in use while any of three things holds it:
+ *
+ *     the caller    from pack to release
+ *     its stream    from release until an event recorded then has passed
+ *     a graph       from capture until the graph is gone
+ *
+ * Parcels come back in any order, so a slow stream or a lasting graph holds up no other. */
+#include "staging.h"
+
+#include "common/device.h"
+#include "common/error.h"
+#include "common/graph_watch.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <threads.h>
+#include <time.h>
+
+#define LARGEST_STAGING ((size_t)2 << 30) /* so that offsets and lengths fit 32 bits */
+
+enum {
+    FEWEST_TO_SWEEP = 8,
+    NAP_NS = 1000 * 1000,
+    PATIENCE_NS = 1000 * 1000 * 1000,
+};
+
+typedef struct parcel {
+    struct parcel *next;
+    size_t offset;
+    size_t bytes;
+    wmi_u64 ticket;
+    cudaStream_t stream;
+    cudaEvent_t launches_done;
+    bool held_by_caller;
+    bool held_by_stream;
+    wmi_graph_watch *packed_in, *released_in; /* the graph being captured then, or NULL */
+} parcel;
+
+struct wm_staging {
+    int device;
+    size_t bytes;
+    char *pinned;
+    char *on_device;
+    cudaStream_t copier; /* for packs under capture, which are copied once, not at each replay */
+
+    pthread_mutex_t turn; /* held while asking for a parcel, so small packs starve no large one */
+    pthread_mutex_t lock; /* guards the rest */
+    parcel *lent;         /* by rising offset, none overlapping */
+    parcel *spare;        /* kept for their events */
+    size_t lent_count;
+    size_t sweep_at; /* twice what the last sweep left, which keeps sweeps cheap and memory warm */
+    wmi_u64 last_ticket;
+};
+
+/* The bytes that the last sweep could not take back. */
+typedef struct holdings {
+    size_t callers;
+    size_t streams;
+    size_t graphs;
+} holdings;
+
+static bool is_held_by_a_graph(const parcel *p) {
+    return (p->packed_in && !wmi_graph_is_gone(p->packed_in)) ||
+           (p->released_in && !wmi_graph_is_gone(p->released_in));
+}
+
+static void forget_graphs(parcel *p) {
+    wmi_graph_watch_end(p->packed_in);
+    wmi_graph_watch_end(p->released_in);
+    p->packed_in = p->released_in = NULL;
+}
+
+/* ---- With the lock held ---- */
+
+static wm_status sweep(const char *call, wm_staging *staging, holdings *held) {
+    *held = (holdings){0};
+    for (parcel **link = &staging->lent; *link;) {
+        parcel *p = *link;
+        if (p->held_by_stream) {
+            const cudaError_t progress = cudaEventQuery(p->launches_done);
+            if (progress != cudaErrorNotReady)
+                WMI_TRY(wmi_cuda(call, "asking whether an earlier launch has ended", progress));
+            p->held_by_stream = progress == cudaErrorNotReady;
+        }
+        size_t *holder = p->held_by_caller       ? &held->callers
+                         : is_held_by_a_graph(p) ? &held->graphs
+                         : p->held_by_stream     ? &held->streams
+                                                 : NULL;
+        if (holder) {
+            *holder += p->bytes;
+            link = &p->next;
+            continue;
+        }
+        forget_graphs(p);
+        *link = p->next;
+        p->next = staging->spare;
+        staging->spare = p;
+        staging->lent_count--;
+    }
+    staging->sweep_at = 2 * staging->lent_count + FEWEST_TO_SWEEP;
+    return WM_OK;
+}
+
+static wm_status keep_a_spare(const char *call, wm_staging *staging) {
+    if (staging->spare)
+        return WM_OK;
+    parcel *p = calloc(1, sizeof *p);
+    if (!p)
+        return wmi_host_is_full(call);
+    const wm_status status =
+        wmi_cuda(call, "creating an event",
+                 cudaEventCreateWithFlags(&p->launches_done, cudaEventDisableTiming));
+    if (status == WM_OK)
+        staging->spare = p;
+    else
+        free(p);
+    return status;
+}
+
+/* Lends the spare parcel at the lowest gap that fits; NULL if none does. */
+static parcel *lend_first_fit(wm_staging *staging, size_t bytes) {
+    size_t offset = 0;
+    parcel **link = &staging->lent;
+    for (; *link && offset + bytes > (*link)->offset; link = &(*link)->next)
+        offset = WMI_ARGS_ROUND_UP((*link)->offset + (*link)->bytes);
+    if (offset + bytes > staging->bytes)
+        return NULL;
+    parcel *p = staging->spare;
+    staging->spare = p->next;
+    *p = (parcel){.next = *link,
+                  .offset = offset,
+                  .bytes = bytes,
+                  .ticket = ++staging->last_ticket,
+                  .launches_done = p->launches_done,
+                  .held_by_caller = true};
+    *link = p;
+    staging->lent_count++;
+    return p;
+}
+
+/* Gives a parcel, or NULL and what stands in the way. */
+static wm_status try_to_lend(const char *call, wm_staging *staging, size_t bytes, parcel **lent,
+                             holdings *held) {
+    *lent = NULL;
+    WMI_TRY(keep_a_spare(call, staging));
+    if (staging->lent_count < staging->sweep_at && (*lent = lend_first_fit(staging, bytes)))
+        return WM_OK;
+    WMI_TRY(sweep(call, staging, held));
+    *lent = lend_first_fit(staging, bytes);
+    return WM_OK;
+}
+
+/* A capture may have begun or ended since the pack, so the stream is asked again. One that has been
+ * spoilt gives no graph, and if it had the pack from the start, nothing can ever read that. */
+static wm_status hand_to_launches(const char *call, parcel *p) {
+    enum cudaStreamCaptureStatus capture;
+    WMI_TRY(wmi_cuda(call, "querying the stream", cudaStreamIsCapturing(p->stream, &capture)));
+    if (capture == cudaStreamCaptureStatusInvalidated && p->packed_in)
+        return WM_OK;
+    if (capture != cudaStreamCaptureStatusNone)
+        return wmi_graph_watch_begin(call, p->stream, &p->released_in);
+    WMI_TRY(wmi_cuda(call, "recording an event", cudaEventRecord(p->launches_done, p->stream)));
+    p->held_by_stream = true;
+    return WM_OK;
+}
+
+static wm_status release(const char *call, wm_staging *staging, const wmi_args_head *head) {
+    parcel *p = staging->lent;
+    while (p && (p->ticket != head->ticket || staging->on_device + p->offset != head->staged))
+        p = p->next;
+    if (!p || !p->held_by_caller)
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "%s: these args were released before, or packed with another staging",
+                        call);
+    WMI_TRY(hand_to_launches(call, p));
+    p->held_by_caller = false;
+    return WM_OK;
+}
+
+/* ---- Without the lock ---- */
+
+/* The wait ends: nobody else is lent anything meanwhile, and streams hold parcels only for work
+ * that has been issued. Another thread's release, or CUDA's news of a graph's end, may never come,
+ * so those get only so much patience. */
+static wm_status lend(const char *call, wm_staging *staging, size_t bytes, parcel **lent) {
+    holdings held = {0};
+    for (long waited_ns = 0; waited_ns < PATIENCE_NS;) {
+        pthread_mutex_lock(&staging->lock);
+        const wm_status status = try_to_lend(call, staging, bytes, lent, &held);
+        pthread_mutex_unlock(&staging->lock);
+        if (status != WM_OK || *lent)
+            return status;
+        if (held.streams > 0) {
+            thrd_yield();
+        } else {
+            thrd_sleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            waited_ns += NAP_NS;
+        }
+    }
+    return wmi_fail(WM_ERROR_NO_MEMORY,
+                    "%s: the staging of %s has no gap of %s: packs that were never released hold "
+                    "%s, and graphs %s: call wm_args_release after each launch, destroy graphs, or "
+                    "create a larger staging",
+                    call, wmi_bytes(staging->bytes).text, wmi_bytes(bytes).text,
+                    wmi_bytes(held.callers).text, wmi_bytes(held.graphs).text);
+}
+
+/* No other thread looks beyond the flags of a parcel that the caller holds. */
+static wm_status copy_to_device(const char *call, const wm_staging *staging, parcel *p) {
+    WMI_TRY(wmi_graph_watch_begin(call, p->stream, &p->packed_in));
+    WMI_TRY(wmi_cuda(call, "copying the arrays",
+                     cudaMemcpyAsync(staging->on_device + p->offset, staging->pinned + p->offset,
+                                     p->bytes, cudaMemcpyHostToDevice,
+                                     p->packed_in ? staging->copier : p->stream)));
+    if (!p->packed_in)
+        return WM_OK;
+    return wmi_cuda(call, "waiting for the copy", cudaStreamSynchronize(staging->copier));
+}
+
+wm_status wmi_staging_send(const char *call, wm_staging *staging, cudaStream_t stream, size_t bytes,
+                           wmi_staging_filler *fill, const void *context, wmi_args_head *head) {
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, staging->device, &scope));
+    parcel *p = NULL;
+    pthread_mutex_lock(&staging->turn);
+    wm_status status = lend(call, staging, bytes, &p);
+    pthread_mutex_unlock(&staging->turn);
+    if (p) {
+        p->stream = stream;
+        fill(staging->pinned + p->offset, context);
+        *head = (wmi_args_head){staging->on_device + p->offset, p->ticket};
+        status = copy_to_device(call, staging, p);
+        if (status != WM_OK) {
+            forget_graphs(p);
+            pthread_mutex_lock(&staging->lock);
+            p->held_by_caller = false;
+            pthread_mutex_unlock(&staging->lock);
+        }
+    }
+    wmi_device_leave(&scope);
+    return status;
+}
+
+wm_status wmi_staging_release(const char *call, wm_staging *staging, const wmi_args_head *head) {
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, staging->device, &scope));
+    pthread_mutex_lock(&staging->lock);
+    const wm_status status = release(call, staging, head);
+    pthread_mutex_unlock(&staging->lock);
+    wmi_device_leave(&scope);
+    return status;
+}
+
+size_t wmi_staging_bytes(const wm_staging *staging) {
+    return staging->bytes;
+}
+
+static void keep_first(cudaError_t *first, cudaError_t error) {
+    if (*first == cudaSuccess)
+        *first = error;
+}
+
+static void free_parcels(parcel *p, cudaError_t *error) {
+    while (p) {
+        parcel *next = p->next;
+        if (p->held_by_stream)
+            keep_first(error, cudaEventSynchronize(p->launches_done));
+        keep_first(error, cudaEventDestroy(p->launches_done));
+        forget_graphs(p);
+        free(p);
+        p = next;
+    }
+}
+
+/* Frees all that a whole or half-made staging has, whatever fails on the way. */
+static cudaError_t free_staging(wm_staging *staging) {
+    cudaError_t error = cudaSuccess;
+    free_parcels(staging->lent, &error);
+    free_parcels(staging->spare, &error);
+    if (staging->copier)
+        keep_first(&error, cudaStreamDestroy(staging->copier));
+    keep_first(&error, cudaFree(staging->on_device));
+    keep_first(&error, cudaFreeHost(staging->pinned));
+    pthread_mutex_destroy(&staging->turn);
+    pthread_mutex_destroy(&staging->lock);
+    free(staging);
+    return error;
+}
+
+static wm_status allocate_buffers(const char *call, wm_staging *staging) {
+    WMI_TRY(wmi_cuda(call, "allocating device memory",
+                     cudaMalloc((void **)&staging->on_device, staging->bytes)));
+    WMI_TRY(wmi_cuda(call, "allocating pinned memory",
+                     cudaMallocHost((void **)&staging->pinned, staging->bytes)));
+    return wmi_cuda(call, "creating a stream",
+                    cudaStreamCreateWithFlags(&staging->copier, cudaStreamNonBlocking));
+}
+
+wm_status wm_staging_create(wm_staging **staging, size_t bytes) {
+    if (!staging)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the result is NULL", __func__);
+    *staging = NULL;
+    if (bytes == 0 || bytes > LARGEST_STAGING)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: bytes is %s, and must be from 1 to %s", __func__,
+                        wmi_count(bytes).text, wmi_count(LARGEST_STAGING).text);
+    int device;
+    wmi_device_scope scope;
+    WMI_TRY(wmi_cuda(__func__, "finding the current device", cudaGetDevice(&device)));
+    WMI_TRY(wmi_device_enter(__func__, device, &scope));
+    wm_staging *made = malloc(sizeof *made);
+    wm_status status;
+    if (made) {
+        *made = (wm_staging){.device = device,
+                             .bytes = bytes,
+                             .turn = PTHREAD_MUTEX_INITIALIZER,
+                             .lock = PTHREAD_MUTEX_INITIALIZER};
+        status = allocate_buffers(__func__, made);
+        if (status == WM_OK)
+            *staging = made;
+        else
+            free_staging(made);
+    } else {
+        status = wmi_host_is_full(__func__);
+    }
+    wmi_device_leave(&scope);
+    return status;
+}
+
+wm_status wm_staging_destroy(wm_staging *staging) {
+    if (!staging)
+        return WM_OK;
+    wmi_device_scope scope;
+    const wm_status entered = wmi_device_enter(__func__, staging->device, &scope);
+    const cudaError_t error = free_staging(staging);
+    WMI_TRY(entered);
+    wmi_device_leave(&scope);
+    return wmi_cuda(__func__, "freeing the staging", error);
+}

@@ -1,0 +1,15 @@
+/* The lesser and the greater of two sizes. */
+#ifndef WORKMEM_SRC_COMMON_BOUNDS_H
+#define WORKMEM_SRC_COMMON_BOUNDS_H
+
+#include <stddef.h>
+
+static inline size_t wmi_least(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline size_t wmi_most(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+#endif

@@ -1,0 +1,310 @@
+/* The drop-in's heaps, one a device, and the files whose kernels use them.
+ *
+ * Each device has a lock of its own, so that waiting for one device holds up no launch on another,
+ * which the first might be waiting for. */
+#include <workmem/detail/dropin/link.h>
+
+#include "common/bounds.h"
+#include "common/device.h"
+#include "common/error.h"
+#include "environment.h"
+#include "heap/heap.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    /* Pages are sized for growth to the whole card. Fewer could not serve many sizes at once. */
+    SMALLEST_BYTES = 32 << 20,
+    DEFAULT_BYTES = 1 << 30,
+    DEFAULT_SHARE = 4, /* but no more than this part of the free memory */
+};
+
+typedef struct device_state {
+    pthread_mutex_t lock; /* guards the rest, and each file's `bound` for this device */
+    wm_heap *heap;
+    size_t limit;          /* the size that was asked for */
+    size_t bound_capacity; /* the heap's, when the files got their handles */
+    int device;
+    bool handed_out; /* by wm_dropin_get_heap, so that it cannot be replaced */
+    bool explained;  /* why the last call failed; once is enough */
+} device_state;
+
+static device_state devices[WMI_DROPIN_DEVICES];
+static pthread_once_t devices_set_up = PTHREAD_ONCE_INIT;
+
+static pthread_rwlock_t files_lock = PTHREAD_RWLOCK_INITIALIZER; /* taken before a device's */
+static wmi_dropin_file *files;
+
+void wmi_dropin_add_file(wmi_dropin_file *file) {
+    pthread_rwlock_wrlock(&files_lock);
+    file->next = files;
+    files = file;
+    pthread_rwlock_unlock(&files_lock);
+}
+
+void wmi_dropin_remove_file(wmi_dropin_file *file) {
+    pthread_rwlock_wrlock(&files_lock);
+    wmi_dropin_file **link = &files;
+    while (*link && *link != file)
+        link = &(*link)->next;
+    if (*link)
+        *link = file->next;
+    pthread_rwlock_unlock(&files_lock);
+}
+
+static wm_status print_stats(const device_state *here) {
+    if (!here->heap || !wmi_dropin_stats_wanted())
+        return WM_OK;
+    return wmi_dropin_print_stats(here->heap, here->device);
+}
+
+static void report_at_exit(void) {
+    for (device_state *here = devices; here < devices + WMI_DROPIN_DEVICES; here++) {
+        pthread_mutex_lock(&here->lock);
+        print_stats(here);
+        pthread_mutex_unlock(&here->lock);
+    }
+}
+
+/* ---- With both locks held, and the device current ---- */
+
+/* Puts the name of the call that the program made before the heap's own message. */
+static wm_status explained_by(const char *call, wm_status status) {
+    return status == WM_OK ? WM_OK : wmi_fail(status, "%s: %s", call, wm_last_error());
+}
+
+/* `limit` is the program's own, or 0 if it has set none. */
+static wm_status choose_size(const char *call, size_t limit, size_t *bytes) {
+    size_t wanted;
+    WMI_TRY(wmi_dropin_size_wanted(call, &wanted));
+    wanted = wmi_most(wanted, limit);
+    if (wanted == 0) {
+        size_t free_bytes, total;
+        WMI_TRY(wmi_cuda(call, "asking for the free memory", cudaMemGetInfo(&free_bytes, &total)));
+        wanted = wmi_least(free_bytes / DEFAULT_SHARE, DEFAULT_BYTES);
+    }
+    *bytes = wmi_most(wanted, SMALLEST_BYTES);
+    return WM_OK;
+}
+
+/* One that can grow to the whole card, where the device allows. Release with wm_heap_destroy. */
+static wm_status new_heap(const char *call, size_t bytes, wm_heap **heap) {
+    size_t free_bytes, total;
+    WMI_TRY(wmi_cuda(call, "asking for the free memory", cudaMemGetInfo(&free_bytes, &total)));
+    if (bytes > free_bytes)
+        return wmi_fail(WM_ERROR_NO_MEMORY,
+                        "%s: a heap of %s is wanted, but the device has %s free", call,
+                        wmi_bytes(bytes).text, wmi_bytes(free_bytes).text);
+    wm_status (*const create)(wm_heap **, size_t, const wm_heap_options *) =
+        files ? files->create : wm_heap_create;
+    wm_heap_options options = WM_HEAP_OPTIONS_INIT;
+    options.max_bytes = total;
+    wm_status status = create(heap, bytes, &options);
+    if (status == WM_ERROR_UNSUPPORTED)
+        status = create(heap, bytes, NULL);
+    WMI_TRY(explained_by(call, status));
+    /* Registered after CUDA's own handlers, it runs before them. */
+    static atomic_flag registered = ATOMIC_FLAG_INIT;
+    if (wmi_dropin_stats_wanted() && !atomic_flag_test_and_set(&registered))
+        atexit(report_at_exit);
+    return WM_OK;
+}
+
+static void unbind_files(device_state *here) {
+    for (wmi_dropin_file *file = files; file; file = file->next)
+        file->bound[here->device] = false;
+    here->bound_capacity = here->heap ? wmi_heap_capacity(here->heap) : 0;
+}
+
+static wm_status bind_on(const char *call, const device_state *here, cudaStream_t stream) {
+    for (wmi_dropin_file *file = files; file; file = file->next) {
+        if (file->bound[here->device])
+            continue;
+        const cudaError_t error = file->bind(here->heap, stream);
+        if (error == cudaErrorInvalidSymbol)
+            continue; /* A constructor is launching, and this file's has yet to register it. */
+        if (error != cudaErrorNoKernelImageForDevice) /* or else none of its kernels can run here */
+            WMI_TRY(wmi_cuda(call, "giving the heap to a file's kernels", error));
+        WMI_TRY(wmi_cuda(call, "waiting for the handle's copy", cudaStreamSynchronize(stream)));
+        file->bound[here->device] = true;
+    }
+    return WM_OK;
+}
+
+/* On a stream of its own, as the launch that brought us here may be part of a capture. A handle
+ * from before the heap grew still works, but a fresh one spreads load over the new pages. */
+static wm_status bind_files(const char *call, device_state *here) {
+    if (here->bound_capacity != wmi_heap_capacity(here->heap))
+        unbind_files(here);
+    cudaStream_t stream;
+    WMI_TRY(wmi_cuda(call, "creating a stream",
+                     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
+    const wm_status status = bind_on(call, here, stream);
+    const cudaError_t error = cudaStreamDestroy(stream);
+    return status != WM_OK ? status : wmi_cuda(call, "destroying a stream", error);
+}
+
+static wm_status make_and_bind(const char *call, device_state *here) {
+    if (!here->heap) {
+        WMI_TRY(choose_size(call, 0, &here->limit));
+        WMI_TRY(new_heap(call, here->limit, &here->heap));
+    }
+    return bind_files(call, here);
+}
+
+static wm_status switch_to(const char *call, device_state *here, wm_heap *heap) {
+    here->heap = heap;
+    unbind_files(here);
+    return bind_files(call, here);
+}
+
+/* Files are bound again at once, as a graph can be launched with no word to us. Until all are, the
+ * old heap has to stay. */
+static wm_status replace_heap(const char *call, device_state *here, size_t bytes) {
+    wm_heap *const old = here->heap;
+    wm_heap *other = NULL;
+    WMI_TRY(new_heap(call, bytes, &other));
+    const wm_status status = switch_to(call, here, other);
+    if (status == WM_OK) {
+        here->limit = bytes;
+        return explained_by(call, wm_heap_destroy(old));
+    }
+    switch_to(call, here, old);
+    wm_heap_destroy(other);
+    return status;
+}
+
+/* CUDA lets a program set its limit after launches that did not allocate, and those have already
+ * made the heap. It then grows, or is replaced if nothing depends on it, or else stays as it is. */
+static wm_status resize_heap(const char *call, device_state *here, size_t bytes) {
+    if (bytes == here->limit)
+        return WM_OK;
+    wm_heap_stats stats = WM_HEAP_STATS_INIT;
+    WMI_TRY(wmi_cuda(call, "waiting for the device", cudaDeviceSynchronize()));
+    WMI_TRY(explained_by(call, wm_heap_get_stats(here->heap, &stats, 0)));
+    const bool needed = here->handed_out || stats.allocations > 0;
+    if (bytes < here->limit)
+        return needed ? WM_OK : replace_heap(call, here, bytes);
+    const wm_status status = wm_heap_grow(here->heap, bytes, 0);
+    if (status == WM_ERROR_UNSUPPORTED && !needed)
+        return replace_heap(call, here, bytes);
+    WMI_TRY(explained_by(call, status));
+    here->limit = bytes;
+    return WM_OK;
+}
+
+static wm_status apply_limit(const char *call, device_state *here, size_t limit) {
+    size_t bytes = 0;
+    WMI_TRY(choose_size(call, wmi_most(limit, 1), &bytes));
+    if (here->heap)
+        return resize_heap(call, here, bytes);
+    here->limit = bytes;
+    return new_heap(call, bytes, &here->heap);
+}
+
+static bool is_ready(const device_state *here) {
+    for (const wmi_dropin_file *file = files; file; file = file->next)
+        if (!file->bound[here->device])
+            return false;
+    return here->heap && here->bound_capacity == wmi_heap_capacity(here->heap);
+}
+
+static wm_status ready(const char *call, device_state *here, void *unused) {
+    (void)unused;
+    if (is_ready(here))
+        return WM_OK;
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, here->device, &scope));
+    const wm_status status = make_and_bind(call, here);
+    wmi_device_leave(&scope);
+    return status;
+}
+
+static wm_status hand_out(const char *call, device_state *here, void *heap) {
+    WMI_TRY(ready(call, here, NULL));
+    here->handed_out = true;
+    *(wm_heap **)heap = here->heap;
+    return WM_OK;
+}
+
+static wm_status set_limit(const char *call, device_state *here, void *bytes) {
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, here->device, &scope));
+    const wm_status status = apply_limit(call, here, *(const size_t *)bytes);
+    wmi_device_leave(&scope);
+    return status;
+}
+
+static wm_status get_limit(const char *call, device_state *here, void *bytes) {
+    if (!here->heap)
+        return choose_size(call, 0, bytes);
+    *(size_t *)bytes = here->limit;
+    return WM_OK;
+}
+
+/* A reset would leave the heap's mappings behind. The heap goes even if the device has faulted. */
+static wm_status end_heap(const char *call, device_state *here, void *unused) {
+    (void)unused;
+    const wm_status printed = print_stats(here);
+    const wm_status destroyed = wm_heap_destroy(here->heap);
+    here->heap = NULL;
+    here->handed_out = false;
+    here->explained = printed != WM_OK;
+    unbind_files(here);
+    return explained_by(call, destroyed != WM_OK ? destroyed : printed);
+}
+
+/* ---- The entries ---- */
+
+static void set_up_devices(void) {
+    for (int device = 0; device < WMI_DROPIN_DEVICES; device++)
+        devices[device] = (device_state){.lock = PTHREAD_MUTEX_INITIALIZER, .device = device};
+}
+
+static wm_status on_current_device(const char *call,
+                                   wm_status (*work)(const char *, device_state *, void *),
+                                   void *argument) {
+    int device;
+    WMI_TRY(wmi_cuda(call, "finding the current device", cudaGetDevice(&device)));
+    if (device >= WMI_DROPIN_DEVICES)
+        return wmi_fail(WM_ERROR_UNSUPPORTED,
+                        "%s: this is device %d, and the drop-in serves the first %d: choose them "
+                        "with CUDA_VISIBLE_DEVICES",
+                        call, device, WMI_DROPIN_DEVICES);
+    pthread_once(&devices_set_up, set_up_devices);
+    device_state *here = &devices[device];
+    pthread_rwlock_rdlock(&files_lock);
+    pthread_mutex_lock(&here->lock);
+    const wm_status status = work(call, here, argument);
+    if (status != WM_OK && !here->explained)
+        wmi_dropin_explain_failure();
+    here->explained = status != WM_OK;
+    pthread_mutex_unlock(&here->lock);
+    pthread_rwlock_unlock(&files_lock);
+    return status;
+}
+
+wm_status wmi_dropin_ready(void) {
+    return on_current_device("readying the drop-in's heap", ready, NULL);
+}
+
+wm_status wm_dropin_get_heap(wm_heap **heap) {
+    if (!heap)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the result is NULL", __func__);
+    *heap = NULL;
+    return on_current_device(__func__, hand_out, heap);
+}
+
+wm_status wmi_dropin_set_limit(size_t bytes) {
+    return on_current_device("cudaDeviceSetLimit", set_limit, &bytes);
+}
+
+wm_status wmi_dropin_get_limit(size_t *bytes) {
+    return on_current_device("cudaDeviceGetLimit", get_limit, bytes);
+}
+
+wm_status wmi_dropin_before_reset(void) {
+    return on_current_device("cudaDeviceReset", end_heap, NULL);
+}

@@ -1,0 +1,82 @@
+#include "environment.h"
+
+#include "common/device.h"
+#include "common/error.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char *size_text(void) {
+    const char *text = getenv("WORKMEM_HEAP_SIZE");
+    return text && *text ? text : NULL;
+}
+
+/* The bytes that "", "B", "K", "KB", "KiB", "M" and so on stand for, in any case; else 0. */
+static double unit_bytes(const char *unit) {
+    static const char prefixes[] = "KMGT";
+    if (!*unit || strcasecmp(unit, "B") == 0)
+        return 1;
+    const char *prefix = strchr(prefixes, toupper((unsigned char)*unit));
+    if (!prefix || (unit[1] && strcasecmp(unit + 1, "B") != 0 && strcasecmp(unit + 1, "iB") != 0))
+        return 0;
+    return (double)(1024ULL << 10 * (prefix - prefixes));
+}
+
+wm_status wmi_dropin_size_wanted(const char *call, size_t *bytes) {
+    *bytes = 0;
+    const char *text = size_text();
+    if (!text)
+        return WM_OK;
+    char *rest, unit[5] = "", extra;
+    const double number = strtod(text, &rest);
+    const double size = sscanf(rest, "%4s %c", unit, &extra) == 2 ? 0 : number * unit_bytes(unit);
+    if (!(size >= 1 && size <= 0x1p40))
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "%s: WORKMEM_HEAP_SIZE is \"%.40s\": give a size up to 1T, such as "
+                        "268435456, 256M or 1.5G",
+                        call, text);
+    *bytes = (size_t)size;
+    return WM_OK;
+}
+
+bool wmi_dropin_stats_wanted(void) {
+    const char *text = getenv("WORKMEM_STATS");
+    return text && *text && strcmp(text, "0") != 0;
+}
+
+static wm_status print_stats(wm_heap *heap, int device) {
+    const char *const call = "WORKMEM_STATS";
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, device, &scope));
+    const cudaError_t error = cudaDeviceSynchronize();
+    wmi_device_leave(&scope);
+    WMI_TRY(wmi_cuda(call, "waiting for the device", error));
+
+    wm_heap_stats stats = WM_HEAP_STATS_INIT;
+    WMI_TRY(wm_heap_get_stats(heap, &stats, 0));
+    fprintf(stderr,
+            "workmem: device %d: heap of %s, %s in use by %s allocations, largest free run %s\n",
+            device, wmi_bytes(stats.capacity_bytes).text, wmi_bytes(stats.in_use_bytes).text,
+            wmi_count(stats.allocations).text, wmi_bytes(stats.largest_free_bytes).text);
+    for (size_t i = 0; i < stats.class_count; i++)
+        if (stats.classes[i].slots_in_use > 0)
+            fprintf(stderr, "workmem: %15s of up to %s\n",
+                    wmi_count(stats.classes[i].slots_in_use).text,
+                    wmi_bytes(stats.classes[i].slot_bytes).text);
+    return wm_heap_check(heap, 0);
+}
+
+wm_status wmi_dropin_print_stats(wm_heap *heap, int device) {
+    const wm_status status = print_stats(heap, device);
+    if (status != WM_OK)
+        fprintf(stderr, "workmem: device %d: %s\n", device, wm_last_error());
+    return status;
+}
+
+void wmi_dropin_explain_failure(void) {
+    if (size_text() || wmi_dropin_stats_wanted())
+        fprintf(stderr, "workmem: %s\n", wm_last_error());
+}

@@ -1,0 +1,135 @@
+/* Changing a heap's size. Kernels learn it from one word, which is written only when all else is
+ * ready, so a failure at any step leaves a heap that works. */
+#include "common/error.h"
+#include "snapshot.h"
+
+/* The marks and the noted shortage speak of the old size. */
+static wm_status publish_size(wmi_heap_call call, wmi_u32 pages) {
+    const wm_heap_ref *ref = &call.heap->ref;
+    WMI_TRY(
+        wmi_heap_paint(call, ref->stripes, 0, (size_t)((char *)ref->pool - (char *)ref->stripes)));
+    WMI_TRY(wmi_heap_paint(call, &ref->search->shortage, 0, sizeof ref->search->shortage));
+    /* Once queued the write will happen, even if waiting for it fails. */
+    WMI_TRY(wmi_cuda(call.name, "writing the heap's size",
+                     cudaMemcpyAsync(&ref->record->pages, &pages, sizeof pages,
+                                     cudaMemcpyHostToDevice, call.stream)));
+    call.heap->mapped_pages = pages;
+    return wmi_cuda(call.name, "writing the heap's size", cudaStreamSynchronize(call.stream));
+}
+
+/* Each step adds an eighth, so that steps are few and trimming comes within an eighth. */
+static wm_status map_to(wmi_heap_call call, wmi_u32 pages) {
+    wm_heap *heap = call.heap;
+    const wmi_u32 shift = heap->ref.page_shift;
+    for (wmi_u32 done = heap->step_count ? heap->steps[heap->step_count - 1] : 0; done < pages;) {
+        const wmi_u32 more = wmi_pages_to_map(heap, ((size_t)done << shift) / 8 + 1);
+        done = done == 0 || done + more > pages ? pages : done + more;
+        WMI_TRY(wmi_mapping_grow(call.name, &heap->pages, (size_t)done << shift));
+        WMI_TRY(
+            wmi_mapping_grow(call.name, &heap->slot_bits, wmi_slot_bits_bytes(&heap->ref, done)));
+        heap->steps[heap->step_count++] = done;
+    }
+    return WM_OK;
+}
+
+wm_status wmi_heap_extend(wmi_heap_call call, wmi_u32 pages) {
+    wm_heap *heap = call.heap;
+    const size_t old_bytes = wmi_heap_capacity(heap), bytes = (size_t)pages << heap->ref.page_shift;
+    if (heap->ref.growable)
+        WMI_TRY(map_to(call, pages));
+    /* Any value will do: snapshots copy all slot bits, and initcheck objects to unwritten ones. */
+    const size_t old_bits = wmi_slot_bits_bytes(&heap->ref, heap->mapped_pages);
+    WMI_TRY(wmi_heap_paint(call, (char *)heap->ref.slot_bits + old_bits, WMI_POISON_BYTE,
+                           wmi_slot_bits_bytes(&heap->ref, pages) - old_bits));
+    if (wmi_heap_is_checked(heap))
+        WMI_TRY(
+            wmi_heap_paint(call, heap->ref.base + old_bytes, WMI_POISON_BYTE, bytes - old_bytes));
+    return publish_size(call, pages);
+}
+
+/* Only whole steps can be unmapped, and after a failed trim the heap may end inside one. */
+static void unmap_unused(wm_heap *heap) {
+    while (heap->step_count > 1 && heap->steps[heap->step_count - 2] >= heap->mapped_pages)
+        heap->step_count--;
+    const size_t pages = heap->steps[heap->step_count - 1];
+    wmi_mapping_shrink(&heap->pages, pages << heap->ref.page_shift);
+    wmi_mapping_shrink(&heap->slot_bits, wmi_slot_bits_bytes(&heap->ref, pages));
+}
+
+static wm_status require_growable(wmi_heap_call call) {
+    if (call.heap->ref.growable)
+        return WM_OK;
+    return wmi_fail(WM_ERROR_UNSUPPORTED,
+                    "%s: this heap has a fixed size: create it with options.max_bytes", call.name);
+}
+
+static wm_status grow(wmi_heap_call call, void *argument) {
+    wm_heap *heap = call.heap;
+    const size_t bytes = *(const size_t *)argument, capacity = wmi_heap_capacity(heap);
+    WMI_TRY(require_growable(call));
+    if (bytes > wmi_heap_max_bytes(heap))
+        return wmi_fail(WM_ERROR_NO_MEMORY, "%s: %s is more than this heap's max_bytes, %s",
+                        call.name, wmi_bytes(bytes).text, wmi_bytes(wmi_heap_max_bytes(heap)).text);
+    if (bytes <= capacity)
+        return WM_OK;
+    const wm_status status = wmi_heap_extend(call, wmi_pages_to_map(heap, bytes));
+    if (status == WM_OK)
+        return WM_OK;
+    cudaStreamSynchronize(call.stream); /* It may still be clearing the new memory. */
+    unmap_unused(heap);
+    return wmi_fail(status, "%s (growing from %s to %s; the heap still works)", wm_last_error(),
+                    wmi_bytes(capacity).text, wmi_bytes(bytes).text);
+}
+
+wm_status wm_heap_grow(wm_heap *heap, size_t bytes, cudaStream_t stream) {
+    return wmi_heap_run((wmi_heap_call){"wm_heap_grow", heap, stream}, grow, &bytes);
+}
+
+/* Closes, in the snapshot, every slab that only tickets hold, as a flush on the device would.
+ * Returns the end of what is in use. */
+static wmi_u32 close_empty_slabs(const wmi_snapshot *snapshot) {
+    const wm_heap_ref *books = &snapshot->books;
+    wmi_u32 used_end = 0;
+    wmi_extent extent;
+    for (wmi_u32 first = 0; first < snapshot->pages; first += extent.pages) {
+        extent = wmi_extent_at(snapshot, first);
+        if (extent.in_use > 0)
+            used_end = first + extent.pages;
+        else
+            books->search->long_pages.word -= wmi_long_pages(extent.pages);
+        for (wmi_u32 page = first; extent.in_use == 0 && page < first + extent.pages; page++) {
+            books->pages[page].state = 0;
+            books->pool[(size_t)page / 32 * WMI_SECTOR_WORDS] &= ~(1u << page % 32);
+        }
+    }
+    for (size_t i = 0; i < wmi_cache_count(books); i++)
+        if (books->pages[wmi_cache_page(books->caches[i])].state == 0)
+            books->caches[i] &= 1ull << WMI_OPEN_SHIFT;
+    books->search->shortage = 0;
+    return used_end;
+}
+
+static wm_status cut_end(wmi_heap_call call, const wmi_snapshot *snapshot, void *unused) {
+    (void)unused;
+    wm_heap *heap = call.heap;
+    const wmi_u32 used_end = close_empty_slabs(snapshot);
+    const wmi_u32 *kept = heap->steps;
+    while (*kept < used_end)
+        kept++;
+    if (*kept < snapshot->pages) {
+        WMI_TRY(wmi_heap_write(call, heap->ref.pages, snapshot->books.pages,
+                               heap->books.end - heap->books.cleared));
+        WMI_TRY(publish_size(call, *kept));
+    }
+    unmap_unused(heap);
+    return WM_OK;
+}
+
+static wm_status trim(wmi_heap_call call, void *unused) {
+    WMI_TRY(require_growable(call));
+    return wmi_with_snapshot(call, WMI_WHOLE_BOOKS, cut_end, unused);
+}
+
+wm_status wm_heap_trim(wm_heap *heap, cudaStream_t stream) {
+    return wmi_heap_run((wmi_heap_call){"wm_heap_trim", heap, stream}, trim, NULL);
+}

@@ -1,0 +1,279 @@
+/* A heap's life: its geometry, creation, reset and destruction. */
+#include "heap.h"
+
+#include "common/bounds.h"
+#include "common/device.h"
+#include "common/error.h"
+#include "common/sized.h"
+
+#include <stdlib.h>
+
+static const size_t smallest_heap = (size_t)1 << 20, largest_heap = (size_t)1 << 40;
+
+static wmi_u32 floor_log2(size_t value) {
+    return 63 - (wmi_u32)__builtin_clzll(value | 1);
+}
+
+static wmi_u32 clamp(wmi_u32 value, wmi_u32 least, wmi_u32 most) {
+    return value < least ? least : value > most ? most : value;
+}
+
+/* Pages run from 1 KiB to 64 KiB, so that even a small heap has enough for every class. */
+static wmi_u32 page_shift_for(size_t bytes) {
+    return clamp(floor_log2(bytes) - 12, 10, 16);
+}
+
+static void set_geometry(wm_heap_ref *ref, size_t pages) {
+    ref->max_pages = (wmi_u32)pages;
+    ref->page_bits = floor_log2(pages - 1) + 1;
+    ref->classes = 0;
+    while (wmi_class_bytes(ref->classes) <= (wmi_u32)WMI_LARGEST_CLASS_PAGES << ref->page_shift)
+        ref->classes++;
+    /* The table of caches stays a small share of the heap, and stops at 64 ways for 128 SMs. */
+    ref->column_bits = clamp(ref->page_bits - clamp(19 - ref->page_shift, 3, 6), 0, 13);
+}
+
+static void *place(uintptr_t *next, size_t bytes) {
+    void *start = (void *)*next; /* NOLINT(performance-no-int-to-ptr): it may be only an offset */
+    *next += (bytes + 127) / 128 * 128;
+    return start;
+}
+
+wmi_book_layout wmi_place_books(wm_heap_ref *ref, uintptr_t start) {
+    const size_t word = sizeof(wmi_u32), sector = word * WMI_SECTOR_WORDS;
+    const size_t stripes = (size_t)1 << (clamp(ref->page_bits, 12, 32) - 10);
+    const size_t least_marks = (size_t)(ref->max_pages > WMI_LARGE_PAGES) << WMI_LARGE_STRIPE_BITS;
+    const size_t sites = ref->layout & WMI_HEAP_CHECKED ? WMI_SITES : 0;
+    wmi_book_layout layout;
+    uintptr_t next = start;
+    ref->record = place(&next, sizeof(wmi_heap_record) + sites * sizeof(wmi_site_entry));
+    layout.cleared = next - start;
+    ref->pages = place(&next, ref->max_pages * sizeof(wmi_page));
+    ref->caches = place(&next, sizeof(wmi_u64) * ref->classes << ref->column_bits);
+    layout.hints = next - start;
+    ref->search = place(&next, sizeof(wmi_search));
+    ref->stripes = place(&next, wmi_most(stripes, least_marks) * sector);
+    ref->pool = place(&next, ref->max_pages / 32 * sector);
+    ref->ripe = place(&next, word * ref->classes << (ref->page_bits - 5));
+    ref->ripe_rows = place(&next, word * ref->classes * stripes);
+    ref->hole_trees = place(&next, word * ref->classes * wmi_tree_words(ref->page_bits));
+    ref->cache_tree = place(&next, word * wmi_tree_words(ref->column_bits + 7));
+    layout.end = next - start;
+    return layout;
+}
+
+/* Fits as many pages as it can into `bytes` at `memory`. The books come first, out of the way of
+ * overruns, and then a gap for underruns. */
+static void lay_out_fixed(wm_heap *heap, char *memory, size_t bytes) {
+    enum { BOOK_ALIGNMENT = 128, GAP = 256 };
+    wm_heap_ref *ref = &heap->ref;
+    const size_t page_bytes = (size_t)1 << ref->page_shift;
+    char *const books = memory + (0 - (uintptr_t)memory) % BOOK_ALIGNMENT;
+    size_t pages = bytes / (page_bytes + wmi_slot_bits_bytes(ref, 1)) / 32 * 32;
+    for (;; pages -= 32) {
+        set_geometry(ref, pages);
+        heap->books = wmi_place_books(ref, (uintptr_t)books);
+        ref->slot_bits = (wmi_u32 *)(books + heap->books.end);
+        char *const gap_end = (char *)ref->slot_bits + wmi_slot_bits_bytes(ref, pages) + GAP;
+        ref->base = gap_end + (0 - (uintptr_t)gap_end) % page_bytes;
+        if ((size_t)(ref->base - memory) + pages * page_bytes <= bytes)
+            break;
+    }
+    heap->first_pages = (wmi_u32)pages;
+}
+
+static wm_status allocate(wm_heap *heap, size_t bytes) {
+    const cudaError_t error = cudaMalloc(&heap->allocation, bytes);
+    if (error == cudaSuccess)
+        return WM_OK;
+    heap->allocation = NULL;
+    size_t available, total;
+    const wm_status status = wmi_cuda("wm_heap_create", "allocating the heap", error);
+    if (status != WM_ERROR_NO_MEMORY || cudaMemGetInfo(&available, &total) != cudaSuccess)
+        return status;
+    return wmi_fail(status, "wm_heap_create: cannot allocate %s: the card has %s free of %s",
+                    wmi_bytes(bytes).text, wmi_bytes(available).text, wmi_bytes(total).text);
+}
+
+static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes) {
+    const char *call = "wm_heap_create";
+    wm_heap_ref *ref = &heap->ref;
+    ref->growable = 1;
+    set_geometry(ref, wmi_pages_to_map(heap, max_bytes));
+    heap->first_pages = wmi_pages_to_map(heap, bytes);
+    heap->steps = calloc(wmi_heap_max_bytes(heap) / WMI_GROWTH_UNIT, sizeof *heap->steps);
+    if (!heap->steps)
+        return wmi_host_is_full(call);
+    WMI_TRY(allocate(heap, wmi_place_books(ref, 0).end));
+    heap->books = wmi_place_books(ref, (uintptr_t)heap->allocation);
+
+    /* The last unit is never mapped, so an overrun cannot reach what is reserved next. */
+    const wm_status status = wmi_mapping_reserve(call, &heap->pages, heap->device,
+                                                 wmi_heap_max_bytes(heap) + WMI_GROWTH_UNIT);
+    if (status == WM_ERROR_UNSUPPORTED)
+        return wmi_fail(status,
+                        "%s: device %d cannot map memory behind reserved addresses, which growth "
+                        "needs: leave options.max_bytes at 0, and create the heap at its full size",
+                        call, heap->device);
+    WMI_TRY(status);
+    WMI_TRY(wmi_mapping_reserve(call, &heap->slot_bits, heap->device,
+                                wmi_slot_bits_bytes(ref, ref->max_pages)));
+    ref->base = heap->pages.base;
+    ref->slot_bits = (wmi_u32 *)heap->slot_bits.base;
+    return WM_OK;
+}
+
+static wm_status check_callers_memory(int device, char *memory, size_t bytes) {
+    char *const ends[] = {memory, memory + bytes - 1};
+    for (size_t i = 0; i < 2; i++) {
+        struct cudaPointerAttributes found;
+        WMI_TRY(wmi_cuda("wm_heap_create", "looking up options.memory",
+                         cudaPointerGetAttributes(&found, ends[i])));
+        if (found.type != cudaMemoryTypeManaged &&
+            (found.type != cudaMemoryTypeDevice || found.device != device))
+            return wmi_fail(WM_ERROR_ARGUMENT,
+                            "wm_heap_create: the %s byte of options.memory (%s at %p) is not "
+                            "memory of the current device, %d",
+                            i ? "last" : "first", wmi_bytes(bytes).text, (void *)memory, device);
+    }
+    return WM_OK;
+}
+
+static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *options) {
+    heap->ref.page_shift = page_shift_for(options->max_bytes ? options->max_bytes : bytes);
+    if (options->max_bytes) {
+        WMI_TRY(lay_out_growable(heap, bytes, options->max_bytes));
+    } else {
+        WMI_TRY(options->memory ? check_callers_memory(heap->device, options->memory, bytes)
+                                : allocate(heap, bytes));
+        lay_out_fixed(heap, options->memory ? options->memory : heap->allocation, bytes);
+    }
+
+    /* A stream of its own, which neither waits for the caller's nor spoils a capture on them. */
+    wmi_heap_call call = {"wm_heap_create", heap, NULL};
+    WMI_TRY(wmi_cuda(call.name, "making a stream",
+                     cudaStreamCreateWithFlags(&call.stream, cudaStreamNonBlocking)));
+    wm_status status = wmi_heap_paint(call, heap->ref.record, 0, heap->books.end);
+    if (status == WM_OK)
+        status = wmi_heap_extend(call, heap->first_pages);
+    const cudaError_t error = cudaStreamDestroy(call.stream);
+    return status != WM_OK ? status : wmi_cuda(call.name, "destroying a stream", error);
+}
+
+static cudaError_t tear_down(wm_heap *heap) {
+    const cudaError_t error = heap->allocation ? cudaFree(heap->allocation) : cudaSuccess;
+    wmi_mapping_release(&heap->pages);
+    wmi_mapping_release(&heap->slot_bits);
+    pthread_mutex_destroy(&heap->mutex);
+    free(heap->steps);
+    free(heap);
+    return error;
+}
+
+static wm_status check_sizes(size_t bytes, const wm_heap_options *options) {
+    if (bytes < smallest_heap || bytes > largest_heap)
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "wm_heap_create: bytes is %s, and a heap takes from 1 MiB to 1 TiB",
+                        wmi_count(bytes).text);
+    if (options->max_bytes && (options->max_bytes < bytes || options->max_bytes > largest_heap))
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "wm_heap_create: options.max_bytes is %s, and must lie between bytes (%s) "
+                        "and 1 TiB",
+                        wmi_count(options->max_bytes).text, wmi_count(bytes).text);
+    if (options->max_bytes && options->memory)
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "wm_heap_create: a heap in the caller's memory cannot "
+                        "grow: set options.memory or options.max_bytes, not both");
+    return WM_OK;
+}
+
+static wm_status create(wm_heap **result, size_t bytes, const wm_heap_options *given,
+                        wmi_u32 layout) {
+    const char *call = "wm_heap_create";
+    if (!result)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the heap is NULL", call);
+    *result = NULL;
+    wm_heap_options options;
+    WMI_TRY(wmi_read_options(call, &options, sizeof options, given));
+    WMI_TRY(check_sizes(bytes, &options));
+    int device;
+    WMI_TRY(wmi_cuda(call, "finding the current device", cudaGetDevice(&device)));
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, device, &scope));
+
+    wm_status status;
+    wm_heap *heap = calloc(1, sizeof *heap);
+    if (heap) {
+        heap->device = device;
+        heap->ref.layout = layout;
+        pthread_mutex_init(&heap->mutex, NULL);
+        status = set_up(heap, bytes, &options);
+        if (status == WM_OK)
+            *result = heap;
+        else
+            tear_down(heap);
+    } else {
+        status = wmi_host_is_full(call);
+    }
+    wmi_device_leave(&scope);
+    return status;
+}
+
+wm_status wm_heap_create(wm_heap **heap, size_t bytes, const wm_heap_options *options) {
+    return create(heap, bytes, options, WMI_HEAP_LAYOUT);
+}
+
+wm_status wmi_heap_create_checked(wm_heap **heap, size_t bytes, const wm_heap_options *options) {
+    return create(heap, bytes, options, WMI_HEAP_LAYOUT + WMI_HEAP_CHECKED);
+}
+
+wm_status wm_heap_destroy(wm_heap *heap) {
+    const char *call = "wm_heap_destroy";
+    if (!heap)
+        return WM_OK;
+    wmi_device_scope scope;
+    const wm_status entered = wmi_device_enter(call, heap->device, &scope);
+    const wm_status waited =
+        entered != WM_OK ? entered
+                         : wmi_cuda(call, "waiting for the device", cudaDeviceSynchronize());
+    const wm_status released = wmi_cuda(call, "freeing the heap", tear_down(heap));
+    if (entered == WM_OK)
+        wmi_device_leave(&scope);
+    return released != WM_OK ? released : waited;
+}
+
+wm_heap_ref wm_heap_get_ref(const wm_heap *heap) {
+    if (!heap)
+        return (wm_heap_ref){0};
+    wm_heap_ref ref = heap->ref;
+    /* With a cache for each of 40 classes in every shard, caches hold at most a third of it. */
+    ref.shard_bits = floor_log2(heap->mapped_pages / 120);
+    return ref;
+}
+
+static wm_status clear(const char *call, const wm_heap *heap, cudaStream_t stream) {
+    if (wmi_heap_is_checked(heap)) {
+        if (heap->ref.growable && wmi_refuse_capture(call, stream) != WM_OK)
+            return wmi_fail(WM_ERROR_UNSUPPORTED,
+                            "%s: a graph cannot hold the reset of a checked heap that can grow, "
+                            "as it poisons the heap at its present size: reset outside the graph",
+                            call);
+        WMI_TRY(wmi_cuda(
+            call, "poisoning the heap",
+            cudaMemsetAsync(heap->ref.base, WMI_POISON_BYTE, wmi_heap_capacity(heap), stream)));
+    }
+    return wmi_cuda(call, "clearing the books",
+                    cudaMemsetAsync((char *)heap->ref.record + heap->books.cleared, 0,
+                                    heap->books.end - heap->books.cleared, stream));
+}
+
+wm_status wm_heap_reset(wm_heap *heap, cudaStream_t stream) {
+    const char *call = "wm_heap_reset";
+    if (!heap)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: heap is NULL", call);
+    wmi_device_scope scope;
+    WMI_TRY(wmi_device_enter(call, heap->device, &scope));
+    const wm_status status = clear(call, heap, stream);
+    wmi_device_leave(&scope);
+    return status;
+}

@@ -1,0 +1,65 @@
+#include "snapshot.h"
+
+#include "common/error.h"
+
+#include <stdlib.h>
+
+static wm_status fill(wmi_heap_call call, wmi_snapshot *snapshot, char *copy, size_t book_bytes,
+                      size_t slot_bytes) {
+    const wm_heap_ref *device = &call.heap->ref;
+    wm_heap_ref *books = &snapshot->books;
+    wmi_place_books(books, (uintptr_t)copy);
+    books->slot_bits = (wmi_u32 *)(copy + book_bytes);
+    WMI_TRY(wmi_heap_read(call, copy, device->record, book_bytes));
+    if (slot_bytes > 0)
+        WMI_TRY(wmi_heap_read(call, books->slot_bits, device->slot_bits, slot_bytes));
+    for (size_t i = 0; i < wmi_cache_count(books); i++)
+        if (wmi_cache_page(books->caches[i]) < snapshot->pages)
+            snapshot->tickets[wmi_cache_page(books->caches[i])] +=
+                wmi_tickets_left(books->caches[i]);
+    return WM_OK;
+}
+
+wm_status wmi_with_snapshot(wmi_heap_call call, wmi_depth depth, wmi_snapshot_reader *read,
+                            void *argument) {
+    const wm_heap *heap = call.heap;
+    const wmi_u32 pages = heap->mapped_pages;
+    const size_t book_bytes = depth == WMI_WHOLE_BOOKS ? heap->books.end : heap->books.hints;
+    const size_t slot_bytes = depth == WMI_WHOLE_BOOKS ? wmi_slot_bits_bytes(&heap->ref, pages) : 0;
+    char *copy = malloc(book_bytes + slot_bytes);
+    wmi_snapshot snapshot = {heap->ref, pages, calloc(pages, sizeof *snapshot.tickets)};
+    wm_status status =
+        copy && snapshot.tickets
+            ? fill(call, &snapshot, copy, book_bytes, slot_bytes)
+            : wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host has no room for %s of books", call.name,
+                       wmi_bytes(book_bytes + slot_bytes).text);
+    if (status == WM_OK)
+        status = read(call, &snapshot, argument);
+    free(snapshot.tickets);
+    free(copy);
+    return status;
+}
+
+wmi_extent wmi_extent_at(const wmi_snapshot *snapshot, wmi_u32 page) {
+    const wm_heap_ref *books = &snapshot->books;
+    const wmi_page entry = books->pages[page];
+    const wmi_u32 tag = entry.state >> WMI_TAG_SHIFT, room = snapshot->pages - page;
+    if (tag == WMI_RUN_TAG) {
+        if (entry.run_pages >= 1 && entry.run_pages <= room)
+            return (wmi_extent){.kind = WMI_RUN,
+                                .pages = entry.run_pages,
+                                .in_use = 1,
+                                .each_bytes = (size_t)entry.run_pages << books->page_shift};
+    } else if (tag >= 1 && tag <= books->classes) {
+        const wmi_shape shape = wmi_class_shape(tag - 1, books->page_shift);
+        const wmi_u32 vacant = (entry.state & WMI_HOLES_MASK) + snapshot->tickets[page];
+        if (shape.pages <= room && vacant <= shape.slot_count)
+            return (wmi_extent){.kind = WMI_SLAB,
+                                .pages = shape.pages,
+                                .size_class = tag - 1,
+                                .slots = shape.slot_count,
+                                .in_use = shape.slot_count - vacant,
+                                .each_bytes = shape.slot_bytes};
+    }
+    return (wmi_extent){.kind = WMI_FREE_PAGE, .pages = 1};
+}

@@ -1,0 +1,231 @@
+#include "pool.h"
+
+#include "common/device.h"
+#include "common/error.h"
+#include "common/sized.h"
+#include "layout.h"
+
+#include <stdlib.h>
+
+/* Slots leave room for this many areas, so that a launch can also be captured or overlap itself. */
+enum { AREAS_ALLOWED_FOR = 4 };
+
+/* A pool for many plans keeps this part of its budget for areas, up to a limit. */
+enum { AREA_FLOOR_SHARE = 256, MOST_AREA_FLOOR = 1 << 20 };
+
+static wm_status check_callers_memory(const char *call, const void *memory, size_t budget,
+                                      int device) {
+    if (budget == 0 || budget > WMI_LARGEST_POOL)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the budget, %s, must be the size of the memory",
+                        call, wmi_bytes(budget).text);
+    if ((uintptr_t)memory % WMI_SLOT_UNIT)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the memory, at %p, must be aligned to %d bytes",
+                        call, memory, WMI_SLOT_UNIT);
+    const char *ends[] = {memory, (const char *)memory + budget - 1};
+    for (int i = 0; i < 2; i++) {
+        struct cudaPointerAttributes end;
+        WMI_TRY(wmi_cuda(call, "looking up the memory", cudaPointerGetAttributes(&end, ends[i])));
+        if (end.type != cudaMemoryTypeManaged &&
+            (end.type != cudaMemoryTypeDevice || end.device != device))
+            return wmi_fail(WM_ERROR_ARGUMENT, "%s: the %s at %p are not all memory of device %d",
+                            call, wmi_bytes(budget).text, memory, device);
+    }
+    return WM_OK;
+}
+
+wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void *callers_memory) {
+    int device, sms;
+    WMI_TRY(wmi_cuda(call, "finding the current device", cudaGetDevice(&device)));
+    WMI_TRY(wmi_cuda(call, "counting the SMs",
+                     cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device)));
+    if (callers_memory) {
+        WMI_TRY(check_callers_memory(call, callers_memory, budget, device));
+    } else {
+        size_t unused, total;
+        WMI_TRY(wmi_cuda(call, "sizing the device", cudaMemGetInfo(&unused, &total)));
+        budget = wmi_least(budget ? wmi_least(budget, total) : total / 2, WMI_LARGEST_POOL);
+    }
+    wmi_kernel_calls driver;
+    WMI_TRY(wmi_find_kernel_calls(call, &driver));
+    wm_pool *made = calloc(1, sizeof *made);
+    if (!made)
+        return wmi_host_is_full(call);
+    atomic_init(&made->owners, 1);
+    made->device = device;
+    made->sms = sms;
+    made->driver = driver;
+    made->budget = budget;
+    made->callers_memory = callers_memory;
+    pthread_mutex_init(&made->mutex, NULL);
+    *pool = made;
+    return WM_OK;
+}
+
+wm_status wm_pool_create(wm_pool **pool, size_t budget, const wm_pool_options *options) {
+    if (!pool)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the pool is NULL", __func__);
+    *pool = NULL;
+    wm_pool_options ours;
+    WMI_TRY(wmi_read_options(__func__, &ours, sizeof ours, options));
+    const wm_status status = wmi_pool_create(__func__, pool, budget, ours.memory);
+    if (*pool)
+        (*pool)->area_floor = wmi_least((*pool)->budget / AREA_FLOOR_SHARE, MOST_AREA_FLOOR);
+    return status;
+}
+
+void wmi_pool_retain(wm_pool *pool) {
+    atomic_fetch_add(&pool->owners, 1);
+}
+
+/* Frees all that it can, even after a failure. */
+static wm_status free_device_memory(const char *call, wm_pool *pool) {
+    wmi_device_scope scope;
+    const wm_status entered = wmi_device_enter(call, pool->device, &scope);
+    /* First, as it waits for the kernels that may be using the pool, and unmapping does not.
+     * Unlike cudaDeviceSynchronize, it spoils no capture on another stream. */
+    const cudaError_t error = cudaFree(pool->books);
+    while (pool->areas)
+        wmi_area_drop_newest(pool);
+    wmi_mapping_release(&pool->mapping);
+    WMI_TRY(entered);
+    wmi_device_leave(&scope);
+    return wmi_cuda(call, "waiting for the pool's kernels", error);
+}
+
+wm_status wmi_pool_release(const char *call, wm_pool *pool) {
+    if (!pool || atomic_fetch_sub(&pool->owners, 1) > 1)
+        return WM_OK;
+    const wm_status status = pool->books ? free_device_memory(call, pool) : WM_OK;
+    pthread_mutex_destroy(&pool->mutex);
+    free(pool);
+    return status;
+}
+
+wm_status wm_pool_destroy(wm_pool *pool) {
+    return wmi_pool_release(__func__, pool);
+}
+
+wm_status wmi_clear_now(const char *call, void *memory, size_t bytes) {
+    cudaStream_t stream;
+    WMI_TRY(wmi_cuda(call, "creating a stream",
+                     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
+    cudaError_t error = cudaMemsetAsync(memory, 0, bytes, stream);
+    if (error == cudaSuccess)
+        error = cudaStreamSynchronize(stream);
+    cudaStreamDestroy(stream);
+    return wmi_cuda(call, "clearing the pool's memory", error);
+}
+
+wm_status wmi_pool_open_books(const char *call, wm_pool *pool) {
+    if (pool->books)
+        return WM_OK;
+    const size_t bytes = sizeof *pool->books + sizeof(wmi_u32) * WMI_LOCK_BANKS * pool->sms;
+    void *books;
+    WMI_TRY(wmi_cuda(call, "allocating the pool's books", cudaMalloc(&books, bytes)));
+    const wm_status status = wmi_clear_now(call, books, bytes);
+    if (status == WM_OK)
+        pool->books = books;
+    else
+        cudaFree(books);
+    return status;
+}
+
+/* The part of the budget that slots may cover. */
+static size_t slot_room(const wm_pool *pool, const wmi_need *need) {
+    const size_t area = need->area.zeroed + need->area.raw;
+    const size_t spare = pool->budget - wmi_least(need->slot_bytes, pool->budget);
+    const size_t wanted = wmi_most(area * AREAS_ALLOWED_FOR, pool->area_floor);
+    const size_t allowance = wmi_most(area, wmi_least(wanted, spare));
+    const size_t kept = wmi_least(wmi_most(allowance, pool->area_bytes), pool->budget);
+    return wmi_most(pool->budget - kept, pool->slot_span);
+}
+
+size_t wmi_pool_count_slots(const wm_pool *pool, const wmi_need *need) {
+    if (need->slot_bytes == 0)
+        return need->slots;
+    return wmi_least(need->slots, slot_room(pool, need) / need->slot_bytes);
+}
+
+static size_t next_gate_start(size_t offset) {
+    size_t gate_bytes = WMI_FINEST_GATE;
+    while (offset >= gate_bytes * 2 * WMI_GATES_A_DOUBLING)
+        gate_bytes *= 2;
+    return wmi_align(offset, gate_bytes);
+}
+
+/* Where a stream's slots would best start: after those of the streams seen before it, so that
+ * their kernels can overlap. Any answer is safe. */
+static size_t window_start(wm_pool *pool, cudaStream_t stream, size_t bytes) {
+    const size_t known = wmi_least(pool->streams_seen, WMI_POOL_WINDOWS);
+    size_t mine = 0, start = 0;
+    while (mine < known && pool->windows[mine].stream != stream)
+        mine++;
+    if (mine == known) {
+        mine = pool->streams_seen++ % WMI_POOL_WINDOWS;
+        pool->windows[mine] = (wmi_window){stream, 0};
+    }
+    pool->windows[mine].bytes = wmi_most(pool->windows[mine].bytes, bytes);
+    for (size_t i = 0; i < mine; i++)
+        start = next_gate_start(start + pool->windows[i].bytes);
+    return start;
+}
+
+static wm_status extend_slots(const char *call, wm_pool *pool, size_t span) {
+    if (span <= pool->slot_span)
+        return WM_OK;
+    if (!pool->callers_memory) {
+        if (!pool->mapping.base)
+            WMI_TRY(wmi_mapping_reserve(call, &pool->mapping, pool->device, pool->budget));
+        WMI_TRY(wmi_mapping_grow(call, &pool->mapping, span));
+    }
+    pool->slot_span = span;
+    return WM_OK;
+}
+
+/* Backs `count` slots with memory, and gives the first one's position in the pool. */
+static wm_status place_slots(const char *call, wm_pool *pool, const wmi_need *need, size_t count,
+                             cudaStream_t stream, size_t *first) {
+    const size_t size = need->slot_bytes;
+    /* Streams share one device, so together they get no more than one kernel could use. */
+    const size_t useful = wmi_most(need->resident_blocks, pool->slot_span / size);
+    const size_t last_start = wmi_least(useful, slot_room(pool, need) / size) - count;
+    const size_t start = wmi_align(window_start(pool, stream, count * size), size) / size;
+    *first = need->numbered ? 0 : wmi_least(start, last_start);
+    wm_status status = extend_slots(call, pool, (*first + count) * size);
+    if (status == WM_ERROR_NO_MEMORY && *first > 0) { /* Do without the overlap. */
+        *first = 0;
+        status = extend_slots(call, pool, count * size);
+    }
+    if (status == WM_ERROR_NO_MEMORY)
+        return wmi_fail(status,
+                        "%s; %s slots of %s need %s, and a lower budget would make do with fewer",
+                        wm_last_error(), wmi_count(count).text, wmi_bytes(size).text,
+                        wmi_bytes(count * size).text);
+    return status;
+}
+
+wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
+                               cudaStream_t stream, wmi_slots *slots) {
+    /* The launch's own area, if it has one, was taken with room to spare for a slot. */
+    while (wmi_pool_count_slots(pool, need) == 0) /* Ends: each turn drops an area. */
+        if (!wmi_area_evict_newest(pool))
+            return wmi_fail(
+                WM_ERROR_NO_MEMORY,
+                "%s: one slot needs %s bytes, and graphs and handles keep %s of the budget's "
+                "%s to themselves: raise the budget, or use another pool",
+                call, wmi_count(need->slot_bytes).text, wmi_count(pool->area_bytes).text,
+                wmi_count(pool->budget).text);
+    const size_t count = wmi_pool_count_slots(pool, need);
+    size_t first = 0;
+    if (need->slot_bytes)
+        WMI_TRY(place_slots(call, pool, need, count, stream, &first));
+    char *base = pool->callers_memory ? pool->callers_memory : pool->mapping.base;
+    const uint64_t hash = need->slot_bytes * 0x9e3779b97f4a7c15ull;
+    slots->start = first * need->slot_bytes;
+    slots->memory = need->slot_bytes ? base + slots->start : NULL;
+    slots->count = (wmi_u32)count;
+    slots->columns = (wmi_u32)pool->sms;
+    slots->bank = (wmi_u32)(hash >> 48) % WMI_LOCK_BANKS;
+    slots->first_lock = (wmi_u32)(((hash >> 24) + first) % (32ull * slots->columns));
+    return WM_OK;
+}

@@ -1,0 +1,67 @@
+/* Every part's device side compiles under NVRTC, which has no host headers. It needs no GPU. */
+#include "../support/compile.h"
+
+#include <workmem/workmem.h>
+
+/* What examples/distinct.py tells ctypes, checked here because it runs only with a GPU. */
+_Static_assert(sizeof(wm_heap_ref) <= 256 && sizeof(wm_arena_ref) <= 256, "a handle's room");
+_Static_assert(sizeof(wm_space) == 640 && sizeof(wm_kernel) == 40, "structs passed by value");
+_Static_assert(offsetof(wm_kernel, is_function) == 16 && offsetof(wm_array, flags) == 60 &&
+                   offsetof(wm_heap_options, memory) == 8 &&
+                   offsetof(wm_pool_options, memory) == 8 && offsetof(wm_plan_options, pool) == 8,
+               "the members that it sets");
+
+static const char heap_and_arena[] =
+    "#include <workmem/workmem.cuh>\n"
+    "__global__ void use(wm_heap_ref heap, wm_arena_ref arena, void **out, size_t n) {\n"
+    "    out[0] = wm_realloc(heap, wm_calloc(heap, n, 4), wm_usable_size(heap, out[1]));\n"
+    "    wm_free(heap, wm_aligned_alloc(heap, 64, n));\n"
+    "    wm_block_free(heap, wm_block_malloc(heap, n));\n"
+    "    out[wm_arena_offset(arena, wm_arena_alloc(arena, n))] = wm_malloc(heap, n);\n"
+    "}\n";
+
+static const char args[] =
+    "#include <workmem/workmem.cuh>\n"
+    "__device__ float at(wm_arg_view<float> taps, unsigned i) { return taps[i]; }\n"
+    "__global__ void use(const __grid_constant__ wm_args<char, float> args, float *out) {\n"
+    "    const wm_arg_view<float> taps = wm_args_array<1>(args);\n"
+    "    for (unsigned k = 0; k < taps.size(); k++) *out += taps[k] * at(taps, threadIdx.x);\n"
+    "}\n";
+
+static const char reductions[] =
+    "#include <workmem/workmem.cuh>\n"
+    "__global__ void use(wm_space space, float *out) {\n"
+    "    WM_ENTER(space);\n"
+    "    auto total = wm_reduction<float>(space, 0, wm_sum(), out);\n"
+    "    wm_reduce_array(total, wm_thread_array<float>(space, 1));\n"
+    "    wm_reduce_stream(total, 0, wm_block_reduce(wm_max(), (float)threadIdx.x));\n"
+    "    wm_reduce_scatter(total, threadIdx.x, 1);\n"
+    "    wm_reduce_finish(total);\n"
+    "}\n";
+
+static void compiles_checked_and_not(const char *source, const char *instruction) {
+    char *plain = compile_to_ptx(source, "-arch=compute_90", "-UWM_CHECKED");
+    char *checked = compile_to_ptx(source, "-arch=compute_75", "-DWM_CHECKED");
+    assert_contains(plain, instruction);
+    assert_contains(checked, instruction);
+    free(plain);
+    free(checked);
+}
+
+static void the_heap_and_the_arena_compile(void) {
+    compiles_checked_and_not(heap_and_arena, "atom.global.add.u64");
+}
+
+static void workspaces_and_reductions_compile(void) {
+    compiles_checked_and_not(reductions, "atom.shared.add.f32");
+}
+
+static void args_are_read_from_the_constant_bank_with_no_copy(void) {
+    char *ptx = compile_to_ptx(args, "-arch=compute_75", "-UWM_CHECKED");
+    assert_contains(ptx, "ld.param.f32");
+    assert_null(strstr(ptx, ".local"));
+    free(ptx);
+}
+
+HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(workspaces_and_reductions_compile),
+               TEST(args_are_read_from_the_constant_bank_with_no_copy))

@@ -1,0 +1,216 @@
+/* The life cycle of pages (take, fill, drain, return, change class), under every order of the
+ * atomics of two or three threads. They run the real wm_malloc and wm_free on a heap that has only
+ * a few free pages, with slabs of two or four slots. */
+#include "../support/explored.h"
+#include "../support/test.h"
+
+#include <workmem/heap.h>
+
+#include <ctype.h>
+#include <initializer_list>
+#include <stdio.h>
+
+namespace explored {
+#include <workmem/heap.cuh>
+}
+
+enum { PAGE = 64 << 10, PAGES = 64, QUARTER = PAGE / 4 };
+
+enum outlook { HAS_ROOM, MAY_RUN_OUT };
+
+/* A script is a row of calls. A letter allocates, a digit frees that block of `before`, '-' frees
+ * the thread's last block, and '+' stretches block 0 to three pages if it can.
+ *
+ *      q  a quarter of a page: four slots a slab         p  a page
+ *      h  half a page: two slots                         r  a run of two pages
+ *      m  a page and a half: two slots in three pages    !  no block: flush the caches */
+struct story {
+    const char *name;
+    unsigned free_pages;
+    outlook room;
+    const char *before; /* by one thread alone */
+    const char *threads[SIM_MODEL_THREADS];
+};
+
+struct block {
+    char *memory;
+    size_t bytes;
+};
+
+struct tally {
+    unsigned live, refused, overlaps;
+};
+
+static struct {
+    story told;
+    wm_heap *heap;
+    wm_heap_ref ref;
+    block earlier[10];
+    unsigned owned[PAGES * 4]; /* each quarter of a page; this and the next change by atomics */
+    tally tallies[SIM_MODEL_THREADS];
+} model;
+
+static size_t bytes_for(char letter) {
+    static const char letters[] = "qhmpr";
+    static const size_t quarters[] = {1, 2, 6, 4, 8};
+    return quarters[strchr(letters, letter) - letters] * QUARTER;
+}
+
+static void set_owned(block taken, unsigned owned) {
+    tally &mine = model.tallies[sim_model_thread()];
+    unsigned *marks = model.owned + (taken.memory - model.ref.base) / QUARTER;
+    explored::atomicAdd(&mine.live, owned ? 1 : ~0u);
+    for (size_t i = 0; i < taken.bytes / QUARTER; i++)
+        if (explored::atomicExch(marks + i, owned) == owned)
+            explored::atomicAdd(&mine.overlaps, 1);
+}
+
+static void play(const char *script, block *taken) {
+    for (unsigned count = 0; *script; script++) {
+        if (*script == '!') {
+            explored::wmi_flush_caches(model.ref);
+        } else if (*script == '+') {
+            const block old = model.earlier[0];
+            set_owned(old, 0);
+            char *longer = (char *)explored::wm_realloc(model.ref, old.memory, bytes_for('p') * 3);
+            set_owned(longer ? block{longer, bytes_for('p') * 3} : old, 1);
+        } else if (*script == '-' || isdigit(*script)) {
+            const block freed = *script == '-' ? taken[count - 1] : model.earlier[*script - '0'];
+            if (freed.memory)
+                set_owned(freed, 0);
+            explored::wm_free(model.ref, freed.memory);
+        } else {
+            const size_t bytes = bytes_for(*script);
+            taken[count] = {(char *)explored::wm_malloc(model.ref, bytes), bytes};
+            if (taken[count++].memory)
+                set_owned(taken[count - 1], 1);
+            else
+                explored::atomicAdd(&model.tallies[sim_model_thread()].refused, 1);
+        }
+    }
+}
+
+static void run_thread(void) {
+    block taken[4] = {};
+    play(model.told.threads[sim_model_thread()], taken);
+}
+
+static const char *judge(void) {
+    wm_heap_stats stats = WM_HEAP_STATS_INIT;
+    if (wm_heap_validate(model.heap, 0) != WM_OK ||
+        wm_heap_get_stats(model.heap, &stats, 0) != WM_OK)
+        return wm_last_error();
+    unsigned live = 1; /* the run that holds the other pages */
+    for (const tally &each : model.tallies) {
+        live += each.live;
+        if (each.overlaps)
+            return "two live blocks overlapped";
+        if (each.refused && model.told.room == HAS_ROOM)
+            return "a request was refused although there was room";
+    }
+    for (const wmi_u64 misuses : model.ref.record->misuses)
+        if (misuses)
+            return "a sound free was reported";
+    return stats.allocations == live ? NULL : "the books have lost count of the blocks";
+}
+
+static sim_findings explore(story told) {
+    model = {};
+    model.told = told;
+    /* So large a maximum gives pages of 64 KiB, and so the pool is two words. */
+    const wm_heap_options options = {sizeof options, NULL, 256 << 20};
+    assert_ok(wm_heap_create(&model.heap, (size_t)PAGES * PAGE, &options));
+    model.ref = wm_heap_get_ref(model.heap);
+    model.ref.shard_bits = 8;
+    /* Opening a slab zeroes these by plain stores, which the explorer would not undo. */
+    memset(model.ref.slot_bits, 0, (size_t)PAGES * PAGE / 16 / 8);
+    void *room = explored::wm_malloc(model.ref, (size_t)told.free_pages * PAGE);
+    assert_ptr_equal(room, model.ref.base);
+    assert_non_null(explored::wm_malloc(model.ref, (size_t)(PAGES - told.free_pages) * PAGE));
+    explored::wm_free(model.ref, room);
+    play(told.before, model.earlier);
+
+    unsigned threads = 0;
+    while (threads < SIM_MODEL_THREADS && told.threads[threads])
+        threads++;
+    const sim_findings findings = sim_explore({threads, run_thread, judge});
+    printf("%8zu states, %4zu endings: %s\n", findings.states, findings.endings, told.name);
+    assert_ok(wm_heap_destroy(model.heap));
+    return findings;
+}
+
+static const story stories[] = {
+    {"a page is taken and filled", 3, HAS_ROOM, "", {"hh", "hh"}},
+    {"a cache runs out", 3, HAS_ROOM, "h", {"h-", "hh"}},
+    {"the last slots are freed together", 1, HAS_ROOM, "qqqq0", {"1", "2", "3"}},
+    {"a slab drains as its holes are reserved", 2, HAS_ROOM, "hh0", {"1", "h-"}},
+    {"a slab drains with no other page to be had", 1, MAY_RUN_OUT, "qqqq0", {"123", "q"}},
+    {"the only hole is freed and sought", 1, MAY_RUN_OUT, "qqqq", {"0", "q-"}},
+    {"a page changes class behind a stale hint", 2, HAS_ROOM, "hh0", {"1qqqq-", "h"}},
+    {"a page becomes a run", 2, HAS_ROOM, "hh0", {"1p-", "h-"}},
+    {"a page goes round while its closer waits", 2, HAS_ROOM, "hh0", {"1", "h-h-q"}},
+    {"two frees meet a reservation", 2, HAS_ROOM, "qqqq01", {"2", "3", "q"}},
+    {"a cache is flushed as it is drawn from", 2, HAS_ROOM, "h0", {"!", "h"}},
+    {"two flush one cache", 2, HAS_ROOM, "h", {"!", "!0"}},
+    {"a slab of three pages is returned and taken", 6, MAY_RUN_OUT, "mm0", {"1r", "m-"}},
+    {"the last page is freed during a search", 1, MAY_RUN_OUT, "p", {"0", "p"}},
+    {"a run and single pages race", 2, MAY_RUN_OUT, "", {"r", "pp"}},
+    {"a claim is undone during a search", 3, MAY_RUN_OUT, "p", {"+", "pp"}},
+    {"runs race for what is freed", 4, MAY_RUN_OUT, "r", {"0r", "r-"}},
+};
+
+static void no_order_breaks_the_life_cycle(void) {
+    for (const bool one_sm : {true, false})
+        for (const story &told : stories) {
+            explored::shares_one_sm = one_sm;
+            const sim_findings findings = explore(told);
+            if (findings.fault)
+                fail_msg("%s: %s, in the order %s", told.name, findings.fault, findings.schedule);
+        }
+}
+
+/* On a GPU, parts of a split warp that spin can starve the part that holds the cache's lock. */
+static void a_wait_for_a_refill_sleeps(void) {
+    explored::shares_one_sm = true;
+    explored::has_slept = false;
+    assert_null(explore({"two ask one empty cache", 2, HAS_ROOM, "", {"q", "q"}}).fault);
+    assert_true(explored::has_slept);
+}
+
+/* With a swap that does not compare, a slab is closed under a thread that has just reserved it. */
+static void a_planted_fault_is_found(void) {
+    explored::swaps_compare = false;
+    const sim_findings findings = explore({"planted", 2, HAS_ROOM, "hh0", {"1", "h"}});
+    explored::swaps_compare = true;
+    assert_non_null(findings.fault);
+    assert_contains(findings.fault, "wm_heap_validate");
+}
+
+static unsigned counter;
+
+static void add_without_an_atomic(void) {
+    for (int turn = 0; turn < 3; turn++)
+        explored::sim_store(&counter, explored::sim_load(&counter) + 1);
+}
+
+/* Two threads that each add 1 three times can leave any sum from 2 to 6. */
+static void the_explorer_reaches_every_ending(void) {
+    const auto sum_is_possible = [] { return counter >= 2 && counter <= 6 ? NULL : "no such sum"; };
+    const sim_findings findings = sim_explore({2, add_without_an_atomic, sum_is_possible});
+    assert_null(findings.fault);
+    assert_int_equal(findings.endings, 5);
+    assert_int_equal(counter, 0);
+}
+
+static void wait_for_nobody(void) {
+    while (explored::sim_load(&counter) != 1)
+        explored::atomicOr(&counter, 0);
+}
+
+static void the_explorer_notices_a_hang(void) {
+    assert_string_equal(sim_explore({2, wait_for_nobody, NULL}).fault, "the threads do not finish");
+}
+
+TEST_MAIN(TEST_ONCE(the_explorer_reaches_every_ending), TEST_ONCE(the_explorer_notices_a_hang),
+          TEST_ONCE(no_order_breaks_the_life_cycle), TEST_ONCE(a_wait_for_a_refill_sleeps),
+          TEST_ONCE(a_planted_fault_is_found))

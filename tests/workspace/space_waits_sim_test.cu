@@ -1,0 +1,66 @@
+/* Every wait of a workspace or a reduction sleeps: on a GPU, lanes that spin can starve the lane
+ * that they wait for. Here only a sleep ends a wait, so one that spins is stopped as a hang. */
+static void (*on_sleep)(void);
+static unsigned sleeps;
+#define __nanosleep(time) ((void)(time), sleeps++, on_sleep())
+
+#include "../support/reduce.h"
+
+static void assert_sleeps_once(void (*kernel)(void), void (*relent)(void)) {
+    on_sleep = relent;
+    sleeps = 0;
+    LAUNCH(kernel, 1, 1);
+    assert_cuda(cudaDeviceSynchronize());
+    assert_int_equal(sleeps, 1);
+}
+
+static wmi_locked_cell<triple, wm_sum> cell;
+
+static __global__ void fold_into_a_held_cell(void) {
+    cell.lock = 1;
+    cell.fold(wm_sum(), {1, 2, 3}, WMI_IN_GRID);
+}
+
+static void a_wait_for_a_cell_sleeps(void) {
+    assert_sleeps_once(fold_into_a_held_cell, [] { cell.lock = 0; });
+}
+
+static wmi_tally grid_tally;
+
+static __global__ void arrive_while_the_rows_are_cleared(void) {
+    const wmi_u32 serial = 7;
+    static wmi_reduction<float, wm_sum> reduction;
+    reduction.tally = &grid_tally;
+    grid_tally.state = (wmi_u64)serial << 32 | 1;
+    wmi_claim_chunk(reduction, serial, 1);
+}
+
+static void a_wait_for_clear_rows_sleeps(void) {
+    assert_sleeps_once(arrive_while_the_rows_are_cleared, [] { grid_tally.state++; });
+}
+
+static struct {
+    wmi_pool_books books;
+    wmi_u32 lock;
+} pool;
+
+static __global__ void lease_a_held_slot(void) {
+    wmi_slots slots = {};
+    slots.count = slots.columns = 1;
+    wmi_tenancy tenancy;
+    pool.lock = 1;
+    wmi_take_lock(&pool.books, slots, 0, &tenancy);
+}
+
+static __global__ void pass_a_gate_of_another_size(void) {
+    pool.books.gates[0].word = WMI_GATE_SIZE_UNIT + 1;
+    wmi_pass_gate(&pool.books.gates[0].word, 2);
+}
+
+static void waits_for_a_slot_sleep(void) {
+    assert_sleeps_once(lease_a_held_slot, [] { pool.lock = 0; });
+    assert_sleeps_once(pass_a_gate_of_another_size, [] { pool.books.gates[0].word--; });
+}
+
+TEST_MAIN(TEST_ONCE(a_wait_for_a_cell_sleeps), TEST_ONCE(a_wait_for_clear_rows_sleeps),
+          TEST_ONCE(waits_for_a_slot_sleep))
