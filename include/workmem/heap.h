@@ -17,7 +17,7 @@ typedef struct wm_heap_options {
 #define WM_HEAP_OPTIONS_INIT                                                                       \
     { sizeof(wm_heap_options), NULL, 0 }
 
-/* Makes an empty heap of `bytes`, from 1 MiB to 1 TiB, ready for any stream. Its books take a
+/* Makes an empty heap of `bytes`, from 1 MiB to 1 TiB, ready for any stream. Its metadata take a
  * share of that (docs/heap.md); those of a heap that can grow come on top. */
 WMI_API wm_status wm_heap_create(wm_heap **heap, size_t bytes, const wm_heap_options *options);
 
@@ -88,7 +88,7 @@ typedef struct wm_heap_stats {
 
 WMI_API wm_status wm_heap_get_stats(wm_heap *heap, wm_heap_stats *stats, cudaStream_t stream);
 
-/* Tests every invariant of the books: WM_ERROR_CORRUPT names the first that is broken. */
+/* Tests every invariant of the metadata: WM_ERROR_CORRUPT names the first that is broken. */
 WMI_API wm_status wm_heap_validate(wm_heap *heap, cudaStream_t stream);
 
 /* WM_ERROR_MISUSE if anything is still allocated. In checked mode, it is listed by source line. */

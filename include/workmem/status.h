@@ -15,7 +15,7 @@ typedef enum wm_status {
     WM_ERROR_ARGUMENT = 1,    /* an argument is missing, out of range or overflows */
     WM_ERROR_NO_MEMORY = 2,   /* a heap, a budget, the card or the host has too little room */
     WM_ERROR_MISUSE = 3,      /* a kernel broke a rule: a bad free, an overrun, a wrong shape */
-    WM_ERROR_CORRUPT = 4,     /* the library's own books contradict each other */
+    WM_ERROR_CORRUPT = 4,     /* the library's own metadata contradict each other */
     WM_ERROR_UNSUPPORTED = 5, /* not on this device, on this object, or under graph capture */
     WM_ERROR_VERSION = 6,     /* the headers and the library do not match */
     WM_ERROR_CUDA = 7         /* a CUDA call failed */

@@ -55,7 +55,7 @@ WMI_DEVICE void wmi_store(wmi_u64 *word, wmi_u64 value) {
 }
 
 template <typename T>
-WMI_DEVICE T wmi_here(T value) {
+WMI_DEVICE T wmi_opaque(T value) {
     return value;
 }
 
@@ -67,23 +67,23 @@ WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
     return uint4{wmi_load(words), wmi_load(words + 1), wmi_load(words + 2), wmi_load(words + 3)};
 }
 
-WMI_DEVICE void wmi_post_add(wmi_u32 *word, wmi_u32 value) {
+WMI_DEVICE void wmi_red_add(wmi_u32 *word, wmi_u32 value) {
     atomicAdd(sim_global(word), value);
 }
 
-WMI_DEVICE void wmi_post_min(wmi_u32 *word, wmi_u32 value) {
+WMI_DEVICE void wmi_red_min(wmi_u32 *word, wmi_u32 value) {
     atomicMin(sim_global(word), value);
 }
 
-WMI_DEVICE void wmi_post_max(wmi_u32 *word, wmi_u32 value) {
+WMI_DEVICE void wmi_red_max(wmi_u32 *word, wmi_u32 value) {
     atomicMax(sim_global(word), value);
 }
 
-WMI_DEVICE void wmi_post_set_bits(wmi_u32 *word, wmi_u32 value) {
+WMI_DEVICE void wmi_red_or(wmi_u32 *word, wmi_u32 value) {
     atomicOr(sim_global(word), value);
 }
 
-WMI_DEVICE void wmi_post_keep_bits(wmi_u32 *word, wmi_u32 value) {
+WMI_DEVICE void wmi_red_and(wmi_u32 *word, wmi_u32 value) {
     atomicAnd(sim_global(word), value);
 }
 
@@ -115,7 +115,7 @@ WMI_DEVICE void wmi_block_fence(void) {
     sim_step();
 }
 
-WMI_DEVICE bool wmi_launched_as_gang(void) {
+WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
     return sim_launched_as_gang();
 }
 

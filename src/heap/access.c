@@ -18,7 +18,7 @@ wm_status wmi_heap_write(wmi_heap_call call, void *device, const void *host, siz
                   cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, call.stream));
 }
 
-wm_status wmi_heap_paint(wmi_heap_call call, void *device, int byte, size_t bytes) {
+wm_status wmi_heap_memset(wmi_heap_call call, void *device, int byte, size_t bytes) {
     return finish(call, "clearing the heap", cudaMemsetAsync(device, byte, bytes, call.stream));
 }
 

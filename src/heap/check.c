@@ -129,12 +129,12 @@ static wm_heap_failures failures_since(const wm_heap *heap, const wmi_heap_recor
 static wm_status clear_details(wmi_heap_call call, const wmi_heap_record *now) {
     wmi_heap_record *record = call.heap->ref.record;
     if (now->foreign_layout)
-        WMI_TRY(wmi_heap_paint(call, &record->foreign_layout, 0, sizeof record->foreign_layout));
+        WMI_TRY(wmi_heap_memset(call, &record->foreign_layout, 0, sizeof record->foreign_layout));
     if (now->largest_failure)
-        WMI_TRY(wmi_heap_paint(call, &record->largest_failure, 0, sizeof record->largest_failure));
+        WMI_TRY(wmi_heap_memset(call, &record->largest_failure, 0, sizeof record->largest_failure));
     for (int kind = 0; kind < WMI_MISUSE_KINDS; kind++)
         if (now->incidents[kind].taken)
-            WMI_TRY(wmi_heap_paint(call, &record->incidents[kind], 0, sizeof *record->incidents));
+            WMI_TRY(wmi_heap_memset(call, &record->incidents[kind], 0, sizeof *record->incidents));
     return WM_OK;
 }
 
@@ -177,7 +177,7 @@ static wm_status report(wmi_heap_call call, const wmi_scan *scan) {
 static wm_status check(wmi_heap_call call, void *unused) {
     (void)unused;
     wmi_scan *scan;
-    wm_status status = wmi_heap_scan(call, WMI_MEND_DAMAGE, &scan);
+    wm_status status = wmi_heap_scan(call, WMI_REPAIR_DAMAGE, &scan);
     if (status == WM_OK)
         status = report(call, scan);
     free(scan);
@@ -208,12 +208,12 @@ static void say_leaks(wmi_scan *scan) {
     enum { LISTED = 8 };
     qsort(scan->uses, WMI_SITES + 1, sizeof *scan->uses, by_bytes_falling);
     size_t lines = 0;
-    for (; lines <= WMI_SITES && scan->uses[lines].blocks > 0; lines++) {
+    for (; lines <= WMI_SITES && scan->uses[lines].allocations > 0; lines++) {
         const wmi_site_use *use = &scan->uses[lines];
         if (lines >= LISTED)
             continue;
-        SAY("\n  %s in %s allocation%s", wmi_bytes(use->bytes).text, wmi_count(use->blocks).text,
-            plural(use->blocks));
+        SAY("\n  %s in %s allocation%s", wmi_bytes(use->bytes).text,
+            wmi_count(use->allocations).text, plural(use->allocations));
         say_line(scan, use->first_owner.site);
         SAY("; the first: %s", wmi_bytes(use->first_bytes).text);
         say_thread(use->first_owner);

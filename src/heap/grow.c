@@ -7,8 +7,8 @@
 static wm_status publish_size(wmi_heap_call call, wmi_u32 pages) {
     const wm_heap_ref *ref = &call.heap->ref;
     WMI_TRY(
-        wmi_heap_paint(call, ref->stripes, 0, (size_t)((char *)ref->pool - (char *)ref->stripes)));
-    WMI_TRY(wmi_heap_paint(call, &ref->search->shortage, 0, sizeof ref->search->shortage));
+        wmi_heap_memset(call, ref->stripes, 0, (size_t)((char *)ref->pool - (char *)ref->stripes)));
+    WMI_TRY(wmi_heap_memset(call, &ref->search->shortage, 0, sizeof ref->search->shortage));
     /* Once queued the write will happen, even if waiting for it fails. */
     WMI_TRY(wmi_cuda(call.name, "writing the heap's size",
                      cudaMemcpyAsync(&ref->record->pages, &pages, sizeof pages,
@@ -39,11 +39,11 @@ wm_status wmi_heap_extend(wmi_heap_call call, wmi_u32 pages) {
         WMI_TRY(map_to(call, pages));
     /* Any value will do: snapshots copy all slot bits, and initcheck objects to unwritten ones. */
     const size_t old_bits = wmi_slot_bits_bytes(&heap->ref, heap->mapped_pages);
-    WMI_TRY(wmi_heap_paint(call, (char *)heap->ref.slot_bits + old_bits, WMI_POISON_BYTE,
-                           wmi_slot_bits_bytes(&heap->ref, pages) - old_bits));
+    WMI_TRY(wmi_heap_memset(call, (char *)heap->ref.slot_bits + old_bits, WMI_POISON_BYTE,
+                            wmi_slot_bits_bytes(&heap->ref, pages) - old_bits));
     if (wmi_heap_is_checked(heap))
         WMI_TRY(
-            wmi_heap_paint(call, heap->ref.base + old_bytes, WMI_POISON_BYTE, bytes - old_bytes));
+            wmi_heap_memset(call, heap->ref.base + old_bytes, WMI_POISON_BYTE, bytes - old_bytes));
     return publish_size(call, pages);
 }
 
@@ -88,7 +88,7 @@ wm_status wm_heap_grow(wm_heap *heap, size_t bytes, cudaStream_t stream) {
 /* Closes, in the snapshot, every slab that only tickets hold, as a flush on the device would.
  * Returns the end of what is in use. */
 static wmi_u32 close_empty_slabs(const wmi_snapshot *snapshot) {
-    const wm_heap_ref *books = &snapshot->books;
+    const wm_heap_ref *metadata = &snapshot->metadata;
     wmi_u32 used_end = 0;
     wmi_extent extent;
     for (wmi_u32 first = 0; first < snapshot->pages; first += extent.pages) {
@@ -96,16 +96,16 @@ static wmi_u32 close_empty_slabs(const wmi_snapshot *snapshot) {
         if (extent.in_use > 0)
             used_end = first + extent.pages;
         else
-            books->search->long_pages.word -= wmi_long_pages(extent.pages);
+            metadata->search->long_pages.word -= wmi_long_pages(extent.pages);
         for (wmi_u32 page = first; extent.in_use == 0 && page < first + extent.pages; page++) {
-            books->pages[page].state = 0;
-            books->pool[(size_t)page / 32 * WMI_SECTOR_WORDS] &= ~(1u << page % 32);
+            metadata->pages[page].state = 0;
+            metadata->pool[(size_t)page / 32 * WMI_SECTOR_WORDS] &= ~(1u << page % 32);
         }
     }
-    for (size_t i = 0; i < wmi_cache_count(books); i++)
-        if (books->pages[wmi_cache_page(books->caches[i])].state == 0)
-            books->caches[i] &= 1ull << WMI_OPEN_SHIFT;
-    books->search->shortage = 0;
+    for (size_t i = 0; i < wmi_cache_count(metadata); i++)
+        if (metadata->pages[wmi_cache_page(metadata->caches[i])].state == 0)
+            metadata->caches[i] &= 1ull << WMI_OPEN_SHIFT;
+    metadata->search->shortage = 0;
     return used_end;
 }
 
@@ -117,8 +117,8 @@ static wm_status cut_end(wmi_heap_call call, const wmi_snapshot *snapshot, void 
     while (*kept < used_end)
         kept++;
     if (*kept < snapshot->pages) {
-        WMI_TRY(wmi_heap_write(call, heap->ref.pages, snapshot->books.pages,
-                               heap->books.end - heap->books.cleared));
+        WMI_TRY(wmi_heap_write(call, heap->ref.pages, snapshot->metadata.pages,
+                               heap->metadata.end - heap->metadata.cleared));
         WMI_TRY(publish_size(call, *kept));
     }
     unmap_unused(heap);
@@ -127,7 +127,7 @@ static wm_status cut_end(wmi_heap_call call, const wmi_snapshot *snapshot, void 
 
 static wm_status trim(wmi_heap_call call, void *unused) {
     WMI_TRY(require_growable(call));
-    return wmi_with_snapshot(call, WMI_WHOLE_BOOKS, cut_end, unused);
+    return wmi_with_snapshot(call, WMI_ALL_METADATA, cut_end, unused);
 }
 
 wm_status wm_heap_trim(wm_heap *heap, cudaStream_t stream) {

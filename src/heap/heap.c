@@ -39,12 +39,12 @@ static void *place(uintptr_t *next, size_t bytes) {
     return start;
 }
 
-wmi_book_layout wmi_place_books(wm_heap_ref *ref, uintptr_t start) {
+wmi_metadata_layout wmi_place_metadata(wm_heap_ref *ref, uintptr_t start) {
     const size_t word = sizeof(wmi_u32), sector = word * WMI_SECTOR_WORDS;
     const size_t stripes = (size_t)1 << (clamp(ref->page_bits, 12, 32) - 10);
     const size_t least_marks = (size_t)(ref->max_pages > WMI_LARGE_PAGES) << WMI_LARGE_STRIPE_BITS;
     const size_t sites = ref->layout & WMI_HEAP_CHECKED ? WMI_SITES : 0;
-    wmi_book_layout layout;
+    wmi_metadata_layout layout;
     uintptr_t next = start;
     ref->record = place(&next, sizeof(wmi_heap_record) + sites * sizeof(wmi_site_entry));
     layout.cleared = next - start;
@@ -62,18 +62,18 @@ wmi_book_layout wmi_place_books(wm_heap_ref *ref, uintptr_t start) {
     return layout;
 }
 
-/* Fits as many pages as it can into `bytes` at `memory`. The books come first, out of the way of
+/* Fits as many pages as it can into `bytes` at `memory`. The metadata come first, out of the way of
  * overruns, and then a gap for underruns. */
 static void lay_out_fixed(wm_heap *heap, char *memory, size_t bytes) {
-    enum { BOOK_ALIGNMENT = 128, GAP = 256 };
+    enum { METADATA_ALIGNMENT = 128, GAP = 256 };
     wm_heap_ref *ref = &heap->ref;
     const size_t page_bytes = (size_t)1 << ref->page_shift;
-    char *const books = memory + (0 - (uintptr_t)memory) % BOOK_ALIGNMENT;
+    char *const metadata = memory + (0 - (uintptr_t)memory) % METADATA_ALIGNMENT;
     size_t pages = bytes / (page_bytes + wmi_slot_bits_bytes(ref, 1)) / 32 * 32;
     for (;; pages -= 32) {
         set_geometry(ref, pages);
-        heap->books = wmi_place_books(ref, (uintptr_t)books);
-        ref->slot_bits = (wmi_u32 *)(books + heap->books.end);
+        heap->metadata = wmi_place_metadata(ref, (uintptr_t)metadata);
+        ref->slot_bits = (wmi_u32 *)(metadata + heap->metadata.end);
         char *const gap_end = (char *)ref->slot_bits + wmi_slot_bits_bytes(ref, pages) + GAP;
         ref->base = gap_end + (0 - (uintptr_t)gap_end) % page_bytes;
         if ((size_t)(ref->base - memory) + pages * page_bytes <= bytes)
@@ -104,8 +104,8 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
     heap->steps = calloc(wmi_heap_max_bytes(heap) / WMI_GROWTH_UNIT, sizeof *heap->steps);
     if (!heap->steps)
         return wmi_host_is_full(call);
-    WMI_TRY(allocate(heap, wmi_place_books(ref, 0).end));
-    heap->books = wmi_place_books(ref, (uintptr_t)heap->allocation);
+    WMI_TRY(allocate(heap, wmi_place_metadata(ref, 0).end));
+    heap->metadata = wmi_place_metadata(ref, (uintptr_t)heap->allocation);
 
     /* The last unit is never mapped, so an overrun cannot reach what is reserved next. */
     const wm_status status = wmi_mapping_reserve(call, &heap->pages, heap->device,
@@ -153,7 +153,7 @@ static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *opti
     wmi_heap_call call = {"wm_heap_create", heap, NULL};
     WMI_TRY(wmi_cuda(call.name, "making a stream",
                      cudaStreamCreateWithFlags(&call.stream, cudaStreamNonBlocking)));
-    wm_status status = wmi_heap_paint(call, heap->ref.record, 0, heap->books.end);
+    wm_status status = wmi_heap_memset(call, heap->ref.record, 0, heap->metadata.end);
     if (status == WM_OK)
         status = wmi_heap_extend(call, heap->first_pages);
     const cudaError_t error = cudaStreamDestroy(call.stream);
@@ -262,9 +262,9 @@ static wm_status clear(const char *call, const wm_heap *heap, cudaStream_t strea
             call, "poisoning the heap",
             cudaMemsetAsync(heap->ref.base, WMI_POISON_BYTE, wmi_heap_capacity(heap), stream)));
     }
-    return wmi_cuda(call, "clearing the books",
-                    cudaMemsetAsync((char *)heap->ref.record + heap->books.cleared, 0,
-                                    heap->books.end - heap->books.cleared, stream));
+    return wmi_cuda(call, "clearing the metadata",
+                    cudaMemsetAsync((char *)heap->ref.record + heap->metadata.cleared, 0,
+                                    heap->metadata.end - heap->metadata.cleared, stream));
 }
 
 wm_status wm_heap_reset(wm_heap *heap, cudaStream_t stream) {

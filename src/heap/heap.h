@@ -9,16 +9,16 @@
 
 #include <pthread.h>
 
-/* Byte offsets into the books, which are one piece: the record, then what reset clears. Statistics
- * need only what lies before `hints`. */
-typedef struct wmi_book_layout {
+/* Byte offsets into the metadata, which are one piece: the record, then what reset clears.
+ * Statistics need only what lies before `hints`. */
+typedef struct wmi_metadata_layout {
     size_t cleared, hints, end;
-} wmi_book_layout;
+} wmi_metadata_layout;
 
 struct wm_heap {
     int device;
     wm_heap_ref ref;
-    wmi_book_layout books;
+    wmi_metadata_layout metadata;
     void *allocation;             /* from cudaMalloc, or NULL in the caller's memory */
     wmi_mapping pages, slot_bits; /* of a heap that can grow */
     wmi_u32 first_pages;
@@ -54,8 +54,8 @@ static inline size_t wmi_slot_bits_bytes(const wm_heap_ref *ref, size_t pages) {
     return sizeof(wmi_u32) * pages << wmi_slot_words_shift(ref->page_shift);
 }
 
-/* Points the books of `ref`, whose geometry is set, into memory that starts at `start`. */
-wmi_book_layout wmi_place_books(wm_heap_ref *ref, uintptr_t start);
+/* Points the metadata of `ref`, whose geometry is set, into memory that starts at `start`. */
+wmi_metadata_layout wmi_place_metadata(wm_heap_ref *ref, uintptr_t start);
 
 /* One public call at work on a heap. */
 typedef struct wmi_heap_call {
@@ -71,7 +71,7 @@ wm_status wmi_heap_run(wmi_heap_call call, wm_status (*work)(wmi_heap_call, void
 /* These three wait for their own completion. */
 wm_status wmi_heap_read(wmi_heap_call call, void *host, const void *device, size_t bytes);
 wm_status wmi_heap_write(wmi_heap_call call, void *device, const void *host, size_t bytes);
-wm_status wmi_heap_paint(wmi_heap_call call, void *device, int byte, size_t bytes);
+wm_status wmi_heap_memset(wmi_heap_call call, void *device, int byte, size_t bytes);
 
 /* Maps memory for `pages` pages, no fewer than there are, and tells the kernels. */
 wm_status wmi_heap_extend(wmi_heap_call call, wmi_u32 pages);

@@ -4,9 +4,9 @@
 
 #include "heap.h"
 
-/* The live blocks of one source line, and the first of them. */
+/* The live allocations of one source line, and the first of them. */
 typedef struct wmi_site_use {
-    uint64_t blocks, bytes;
+    uint64_t allocations, bytes;
     uint64_t first_bytes;
     wmi_caller first_owner;
 } wmi_site_use;
@@ -18,7 +18,7 @@ typedef struct wmi_scan {
     wmi_incident first_damage[WMI_MISUSE_KINDS];
 } wmi_scan;
 
-typedef enum wmi_on_damage { WMI_LEAVE_DAMAGE, WMI_MEND_DAMAGE } wmi_on_damage;
+typedef enum wmi_on_damage { WMI_LEAVE_DAMAGE, WMI_REPAIR_DAMAGE } wmi_on_damage;
 
 /* Waits for the device and walks the heap. Mended damage is poison again, so that it is reported
  * once. The caller frees *scan, which stays NULL for a heap that is not checked. */

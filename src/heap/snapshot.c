@@ -4,19 +4,19 @@
 
 #include <stdlib.h>
 
-static wm_status fill(wmi_heap_call call, wmi_snapshot *snapshot, char *copy, size_t book_bytes,
+static wm_status fill(wmi_heap_call call, wmi_snapshot *snapshot, char *copy, size_t metadata_bytes,
                       size_t slot_bytes) {
     const wm_heap_ref *device = &call.heap->ref;
-    wm_heap_ref *books = &snapshot->books;
-    wmi_place_books(books, (uintptr_t)copy);
-    books->slot_bits = (wmi_u32 *)(copy + book_bytes);
-    WMI_TRY(wmi_heap_read(call, copy, device->record, book_bytes));
+    wm_heap_ref *metadata = &snapshot->metadata;
+    wmi_place_metadata(metadata, (uintptr_t)copy);
+    metadata->slot_bits = (wmi_u32 *)(copy + metadata_bytes);
+    WMI_TRY(wmi_heap_read(call, copy, device->record, metadata_bytes));
     if (slot_bytes > 0)
-        WMI_TRY(wmi_heap_read(call, books->slot_bits, device->slot_bits, slot_bytes));
-    for (size_t i = 0; i < wmi_cache_count(books); i++)
-        if (wmi_cache_page(books->caches[i]) < snapshot->pages)
-            snapshot->tickets[wmi_cache_page(books->caches[i])] +=
-                wmi_tickets_left(books->caches[i]);
+        WMI_TRY(wmi_heap_read(call, metadata->slot_bits, device->slot_bits, slot_bytes));
+    for (size_t i = 0; i < wmi_cache_count(metadata); i++)
+        if (wmi_cache_page(metadata->caches[i]) < snapshot->pages)
+            snapshot->tickets[wmi_cache_page(metadata->caches[i])] +=
+                wmi_tickets_left(metadata->caches[i]);
     return WM_OK;
 }
 
@@ -24,15 +24,17 @@ wm_status wmi_with_snapshot(wmi_heap_call call, wmi_depth depth, wmi_snapshot_re
                             void *argument) {
     const wm_heap *heap = call.heap;
     const wmi_u32 pages = heap->mapped_pages;
-    const size_t book_bytes = depth == WMI_WHOLE_BOOKS ? heap->books.end : heap->books.hints;
-    const size_t slot_bytes = depth == WMI_WHOLE_BOOKS ? wmi_slot_bits_bytes(&heap->ref, pages) : 0;
-    char *copy = malloc(book_bytes + slot_bytes);
+    const size_t metadata_bytes =
+        depth == WMI_ALL_METADATA ? heap->metadata.end : heap->metadata.hints;
+    const size_t slot_bytes =
+        depth == WMI_ALL_METADATA ? wmi_slot_bits_bytes(&heap->ref, pages) : 0;
+    char *copy = malloc(metadata_bytes + slot_bytes);
     wmi_snapshot snapshot = {heap->ref, pages, calloc(pages, sizeof *snapshot.tickets)};
     wm_status status =
         copy && snapshot.tickets
-            ? fill(call, &snapshot, copy, book_bytes, slot_bytes)
-            : wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host has no room for %s of books", call.name,
-                       wmi_bytes(book_bytes + slot_bytes).text);
+            ? fill(call, &snapshot, copy, metadata_bytes, slot_bytes)
+            : wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host has no room for %s of metadata", call.name,
+                       wmi_bytes(metadata_bytes + slot_bytes).text);
     if (status == WM_OK)
         status = read(call, &snapshot, argument);
     free(snapshot.tickets);
@@ -41,17 +43,17 @@ wm_status wmi_with_snapshot(wmi_heap_call call, wmi_depth depth, wmi_snapshot_re
 }
 
 wmi_extent wmi_extent_at(const wmi_snapshot *snapshot, wmi_u32 page) {
-    const wm_heap_ref *books = &snapshot->books;
-    const wmi_page entry = books->pages[page];
+    const wm_heap_ref *metadata = &snapshot->metadata;
+    const wmi_page entry = metadata->pages[page];
     const wmi_u32 tag = entry.state >> WMI_TAG_SHIFT, room = snapshot->pages - page;
     if (tag == WMI_RUN_TAG) {
         if (entry.run_pages >= 1 && entry.run_pages <= room)
             return (wmi_extent){.kind = WMI_RUN,
                                 .pages = entry.run_pages,
                                 .in_use = 1,
-                                .each_bytes = (size_t)entry.run_pages << books->page_shift};
-    } else if (tag >= 1 && tag <= books->classes) {
-        const wmi_shape shape = wmi_class_shape(tag - 1, books->page_shift);
+                                .each_bytes = (size_t)entry.run_pages << metadata->page_shift};
+    } else if (tag >= 1 && tag <= metadata->classes) {
+        const wmi_shape shape = wmi_class_shape(tag - 1, metadata->page_shift);
         const wmi_u32 vacant = (entry.state & WMI_HOLES_MASK) + snapshot->tickets[page];
         if (shape.pages <= room && vacant <= shape.slot_count)
             return (wmi_extent){.kind = WMI_SLAB,

@@ -1,16 +1,16 @@
-/* A host copy of a heap's books, read as a row of slabs, runs and free pages. */
+/* A host copy of a heap's metadata, read as a row of slabs, runs and free pages. */
 #ifndef WORKMEM_SRC_HEAP_SNAPSHOT_H
 #define WORKMEM_SRC_HEAP_SNAPSHOT_H
 
 #include "heap.h"
 
 typedef struct wmi_snapshot {
-    wm_heap_ref books; /* pointing into the copy; the hints and slot bits only in a whole one */
+    wm_heap_ref metadata; /* pointing into the copy; the hints and slot bits only in a whole one */
     wmi_u32 pages;
     wmi_u32 *tickets; /* for each page, how many the caches hold */
 } wmi_snapshot;
 
-typedef enum wmi_depth { WMI_COUNTS_ONLY, WMI_WHOLE_BOOKS } wmi_depth;
+typedef enum wmi_depth { WMI_COUNTS_ONLY, WMI_ALL_METADATA } wmi_depth;
 typedef wm_status wmi_snapshot_reader(wmi_heap_call, const wmi_snapshot *, void *argument);
 
 /* Takes a snapshot, which lasts while `read` runs. */
@@ -23,7 +23,7 @@ typedef enum wmi_extent_kind { WMI_FREE_PAGE, WMI_SLAB, WMI_RUN } wmi_extent_kin
  * close it. */
 typedef struct wmi_extent {
     wmi_extent_kind kind;
-    wmi_u32 pages; /* at least 1, and never past the heap's end, whatever the books say */
+    wmi_u32 pages; /* at least 1, and never past the heap's end, whatever the metadata say */
     wmi_u32 size_class, slots;
     wmi_u32 in_use; /* allocations */
     size_t each_bytes;
@@ -33,12 +33,12 @@ typedef struct wmi_extent {
 wmi_extent wmi_extent_at(const wmi_snapshot *snapshot, wmi_u32 page);
 
 /* The bits of the slab that starts at `page`. */
-static inline const wmi_u32 *wmi_slot_words(const wm_heap_ref *books, wmi_u32 page) {
-    return books->slot_bits + ((size_t)page << wmi_slot_words_shift(books->page_shift));
+static inline const wmi_u32 *wmi_slot_words(const wm_heap_ref *metadata, wmi_u32 page) {
+    return metadata->slot_bits + ((size_t)page << wmi_slot_words_shift(metadata->page_shift));
 }
 
-static inline size_t wmi_cache_count(const wm_heap_ref *books) {
-    return (size_t)books->classes << books->column_bits;
+static inline size_t wmi_cache_count(const wm_heap_ref *metadata) {
+    return (size_t)metadata->classes << metadata->column_bits;
 }
 
 static inline wmi_u32 wmi_tickets_left(wmi_u64 cache) {

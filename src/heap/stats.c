@@ -4,13 +4,13 @@
 #include "snapshot.h"
 
 static wm_status add_up(wmi_heap_call call, const wmi_snapshot *snapshot, void *result) {
-    const wm_heap_ref *books = &snapshot->books;
+    const wm_heap_ref *metadata = &snapshot->metadata;
     wm_heap_stats *stats = result;
-    *stats = (wm_heap_stats){.base = books->base,
+    *stats = (wm_heap_stats){.base = metadata->base,
                              .capacity_bytes = wmi_heap_capacity(call.heap),
-                             .page_bytes = (size_t)1 << books->page_shift,
-                             .class_count = books->classes};
-    for (wmi_u32 i = 0; i < books->classes; i++)
+                             .page_bytes = (size_t)1 << metadata->page_shift,
+                             .class_count = metadata->classes};
+    for (wmi_u32 i = 0; i < metadata->classes; i++)
         stats->classes[i].slot_bytes = wmi_class_bytes(i);
 
     size_t free_in_a_row = 0;

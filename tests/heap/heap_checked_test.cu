@@ -130,18 +130,18 @@ static void writes_into_the_seals(void) {
     wm_heap *heap = new_heap(MiB);
     const char *const reports[] = {"by a thread whose record was overwritten",
                                    "destroyed the record of its block"};
-    for (const int seal : {0, 1})
+    for (const int header : {0, 1})
         for (const bool checked_while_live : {false, true}) {
             char *block = taken(heap, 100);
             scribble(block, 100);
-            scribble(block - 20 - 16 * seal, 4);
+            scribble(block - 20 - 16 * header, 4);
             if (checked_while_live) {
-                assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, reports[seal]);
+                assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, reports[header]);
                 assert_int_equal(HOST_COPY(char, block, 100)[50], 7);
             }
             release(heap, block);
-            if (seal == 1 || !checked_while_live)
-                assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, reports[seal]);
+            if (header == 1 || !checked_while_live)
+                assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, reports[header]);
             assert_contains(wm_last_error(), " 1 underrun;");
             assert_ok(wm_heap_check(heap, 0));
             assert_ok(wm_heap_check_leaks(heap, 0));

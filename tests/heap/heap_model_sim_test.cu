@@ -111,7 +111,7 @@ static const char *judge(void) {
     for (const wmi_u64 misuses : model.ref.record->misuses)
         if (misuses)
             return "a sound free was reported";
-    return stats.allocations == live ? NULL : "the books have lost count of the blocks";
+    return stats.allocations == live ? NULL : "the metadata have lost count of the blocks";
 }
 
 static sim_findings explore(story told) {

@@ -85,7 +85,7 @@ static inline wm_heap *new_heap(size_t bytes, size_t max_bytes = 0) {
     return heap;
 }
 
-/* The statistics of a heap whose books are sound. */
+/* The statistics of a heap whose metadata are sound. */
 static inline wm_heap_stats stats_of(wm_heap *heap) {
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
     assert_ok(wm_heap_validate(heap, 0));

@@ -26,18 +26,18 @@ WMI_DEVICE wmi_u64 wmi_blocks_in_grid(void) {
 }
 
 /* Ranks are 0 to size - 1, with no gaps. */
-struct wmi_crew {
+struct wmi_live_threads {
     wmi_u32 rank, size;
 };
 
 /* A barrier that also numbers its threads. Any may have returned, thread 0 too. It needs no memory,
  * as dynamic shared memory starts out as garbage that somebody would have to be chosen to clear. */
-WMI_DEVICE wmi_crew wmi_gather(void) {
+WMI_DEVICE wmi_live_threads wmi_count_live_threads(void) {
     /* Worked out afresh, or it would be held in a register from the entry to the last gathering. */
-    const wmi_u32 row = wmi_here(threadIdx.y) + blockDim.y * wmi_here(threadIdx.z);
-    const wmi_u32 thread = wmi_here(threadIdx.x) + blockDim.x * row;
+    const wmi_u32 row = wmi_opaque(threadIdx.y) + blockDim.y * wmi_opaque(threadIdx.z);
+    const wmi_u32 thread = wmi_opaque(threadIdx.x) + blockDim.x * row;
     const wmi_u32 threads = wmi_threads_in_block();
-    wmi_crew crew = {thread, (wmi_u32)__syncthreads_count(true)};
+    wmi_live_threads crew = {thread, (wmi_u32)__syncthreads_count(true)};
     if (crew.size == threads)
         return crew;
     crew.rank = wmi_rank_in(__ballot_sync(~0u, true));
@@ -51,7 +51,8 @@ WMI_DEVICE wmi_crew wmi_gather(void) {
 
 /* Sets bytes [from, to) of `memory` to `byte`. The address and both bounds are multiples of 16. */
 template <class Size>
-WMI_DEVICE void wmi_crew_fill(wmi_crew crew, char *memory, Size from, Size to, unsigned char byte) {
+WMI_DEVICE void wmi_block_fill(wmi_live_threads crew, char *memory, Size from, Size to,
+                               unsigned char byte) {
     const wmi_u32 word = byte * 0x01010101u;
     WMI_NO_UNROLL
     for (Size at = from + crew.rank * 16; at < to; at += crew.size * 16)

@@ -51,7 +51,7 @@ WMI_DEVICE wmi_u32 wmi_rank_in(wmi_u32 lanes) {
 /* Differs between lanes, warps, SMs and calls. */
 WMI_DEVICE wmi_u32 wmi_random(void) {
     const wmi_u32 mixed =
-        (wmi_jitter() + (wmi_sm_hint() << 20) + (wmi_here(wmi_lane()) << 15)) * 0x9e3779b1u;
+        (wmi_jitter() + (wmi_sm_hint() << 20) + (wmi_opaque(wmi_lane()) << 15)) * 0x9e3779b1u;
     return mixed >> 11;
 }
 

@@ -71,13 +71,13 @@ WMI_DEVICE void wmi_store(wmi_u64 *word, wmi_u64 value) {
 
 /* The same value, but what is computed from it stays here. The compiler would otherwise lift a rare
  * path's arithmetic out of the user's loops, and hold it in registers all through the kernel. */
-WMI_DEVICE wmi_u32 wmi_here(wmi_u32 value) {
+WMI_DEVICE wmi_u32 wmi_opaque(wmi_u32 value) {
     asm volatile("" : "+r"(value));
     return value;
 }
 
 template <typename T>
-WMI_DEVICE T *wmi_here(T *global) {
+WMI_DEVICE T *wmi_opaque(T *global) {
     asm volatile("" : "+l"(global));
     __builtin_assume(__isGlobal(global));
     return global;
@@ -105,19 +105,19 @@ WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
 
 /* Relaxed atomics on global memory that send no answer back. In a kernel that has fences, the
  * compiler keeps the answer of atomicAdd and the like even when nothing uses it. */
-#define WMI_DEFINE_POST(name, operation)                                                           \
-    WMI_DEVICE void wmi_post_##name(wmi_u32 *word, wmi_u32 value) {                                \
+#define WMI_DEFINE_RED(name, operation)                                                            \
+    WMI_DEVICE void name(wmi_u32 *word, wmi_u32 value) {                                           \
         asm volatile("red.relaxed.gpu.global." operation " [%0], %1;"                              \
                      :                                                                             \
                      : "l"(word), "r"(value)                                                       \
                      : "memory");                                                                  \
     }
-WMI_DEFINE_POST(add, "add.u32")
-WMI_DEFINE_POST(min, "min.u32")
-WMI_DEFINE_POST(max, "max.u32")
-WMI_DEFINE_POST(set_bits, "or.b32")
-WMI_DEFINE_POST(keep_bits, "and.b32")
-#undef WMI_DEFINE_POST
+WMI_DEFINE_RED(wmi_red_add, "add.u32")
+WMI_DEFINE_RED(wmi_red_min, "min.u32")
+WMI_DEFINE_RED(wmi_red_max, "max.u32")
+WMI_DEFINE_RED(wmi_red_or, "or.b32")
+WMI_DEFINE_RED(wmi_red_and, "and.b32")
+#undef WMI_DEFINE_RED
 
 /* A hand-over is wmi_release() then an atomic write, seen by an atomic read then wmi_acquire().
  * The one-way fences date from CUDA 12.8 and sm_90; elsewhere the two-way fence serves both. */
@@ -174,7 +174,7 @@ WMI_DEVICE void wmi_block_fence(void) {
 
 /* Whether the launch is cooperative or has clusters, so that blocks may wait for each other. Only a
  * cooperative one has an address in envreg1 and 2, which is what grid_group::is_valid() tests. */
-WMI_DEVICE bool wmi_launched_as_gang(void) {
+WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
     wmi_u32 high, low, cluster_blocks = 1;
     asm("mov.u32 %0, %%envreg1;" : "=r"(high));
     asm("mov.u32 %0, %%envreg2;" : "=r"(low));

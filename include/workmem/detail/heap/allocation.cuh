@@ -1,5 +1,5 @@
-/* A block is the memory that one allocation hands out. These are the four things that the public
- * calls do with one; checked.cuh puts guards around the same four. */
+/* An allocation is the memory that one allocation hands out. These are the four things that the
+ * public calls do with one; checked.cuh puts guards around the same four. */
 #ifndef WORKMEM_DETAIL_HEAP_ALLOCATION_CUH
 #define WORKMEM_DETAIL_HEAP_ALLOCATION_CUH
 
@@ -37,24 +37,25 @@ WMI_DEVICE char *wmi_allocate_aligned(const wm_heap_ref &heap, size_t bytes, siz
 
 #ifndef WM_CHECKED
 
-WMI_DEVICE char *wmi_new_block(const wm_heap_ref &heap, size_t bytes, size_t alignment, wmi_site) {
+WMI_DEVICE char *wmi_new_allocation(const wm_heap_ref &heap, size_t bytes, size_t alignment,
+                                    wmi_site) {
     return wmi_allocate_aligned(heap, bytes, alignment);
 }
 
-WMI_DEVICE void wmi_delete_block(const wm_heap_ref &heap, void *memory, wmi_site) {
+WMI_DEVICE void wmi_delete_allocation(const wm_heap_ref &heap, void *memory, wmi_site) {
     const wmi_u32 misuse = wmi_release_memory(heap, memory);
     if (misuse != WMI_NO_MISUSE)
         wmi_record_misuse(heap, misuse, (wmi_u64)memory, 0);
 }
 
-/* The usable size, or 0 unless the block is live. */
-WMI_DEVICE size_t wmi_block_bytes(const wm_heap_ref &heap, const void *memory) {
+/* The usable size, or 0 unless the allocation is live. */
+WMI_DEVICE size_t wmi_allocation_bytes(const wm_heap_ref &heap, const void *memory) {
     const wmi_place place = wmi_locate_live(heap, memory);
     return place.misuse == WMI_NO_MISUSE ? wmi_place_bytes(heap, place) : 0;
 }
 
-/* Resizes a live block where it lies: a slot within its size, a run by the pages after it. */
-WMI_DEVICE bool wmi_resize_block(const wm_heap_ref &heap, void *memory, size_t bytes) {
+/* Resizes a live allocation where it lies: a slot within its size, a run by the pages after it. */
+WMI_DEVICE bool wmi_resize_in_place(const wm_heap_ref &heap, void *memory, size_t bytes) {
     const wmi_place place = wmi_locate(heap, memory);
     if (place.slot_bytes)
         return bytes <= place.slot_bytes;

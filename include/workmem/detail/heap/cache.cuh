@@ -9,7 +9,7 @@
 enum { WMI_ROOMY_SHARD_BITS = 8 };
 
 WMI_DEVICE wmi_tree wmi_cache_tree(const wm_heap_ref &heap) {
-    return {heap.cache_tree, wmi_here(heap.column_bits) + 7};
+    return {heap.cache_tree, wmi_opaque(heap.column_bits) + 7};
 }
 
 /* The cache for a team of `lanes` lanes. An SM has one for each class, and more, its ways, for
@@ -35,12 +35,12 @@ WMI_DEVICE void wmi_stock_cache(const wm_heap_ref &heap, wmi_u32 cache, bool ope
     wmi_u64 word = 0;
     if (slots.count > 0) {
         if (!open) {
-            wmi_post_add(&wmi_here(heap.search)->open_caches.word, 1u);
+            wmi_red_add(&wmi_opaque(heap.search)->open_caches.word, 1u);
             wmi_tree_add(wmi_cache_tree(heap), cache);
             open = true;
         }
         const wmi_u32 first_slots = wmi_load(wmi_slot_word(heap, slots.page, 0));
-        wmi_release(); /* the slab's books; acquired in wmi_claim_slots and wmi_flush_cache */
+        wmi_release(); /* the slab's metadata; acquired in wmi_claim_slots and wmi_flush_cache */
         const wmi_u32 dense = (first_slots & wmi_low_bits(slots.count)) == 0;
         word = (wmi_u64)drawn << WMI_DRAWN_SHIFT | (wmi_u64)slots.count << WMI_TICKETS_SHIFT |
                dense << WMI_DENSE_SHIFT | slots.page;
@@ -63,7 +63,7 @@ WMI_DEVICE bool wmi_flush_cache(const wm_heap_ref &heap, wmi_u32 cache) {
     wmi_release(); /* the holes and pages; acquired in wmi_flush_caches */
     if (wmi_cache_is_open(word)) {
         wmi_tree_remove(wmi_cache_tree(heap), cache);
-        wmi_post_add(&wmi_here(heap.search)->open_caches.word, ~0u);
+        wmi_red_add(&wmi_opaque(heap.search)->open_caches.word, ~0u);
         wmi_release(); /* the removal, before the next holder adds the cache again */
     }
     wmi_store(heap.caches + cache, 0ull);
@@ -73,7 +73,7 @@ WMI_DEVICE bool wmi_flush_cache(const wm_heap_ref &heap, wmi_u32 cache) {
 /* Flushes the open caches, sharing the work with whoever else is short of memory, and says whether
  * there were any. Other warps may open caches again, so it makes a bounded number of picks. */
 WMI_DEVICE bool wmi_flush_caches(const wm_heap_ref &heap) {
-    const wmi_u32 open = wmi_load(&wmi_here(heap.search)->open_caches.word);
+    const wmi_u32 open = wmi_load(&wmi_opaque(heap.search)->open_caches.word);
     WMI_NO_UNROLL
     for (wmi_u32 picks = open ? 2 * open + 64 : 0; picks > 0; picks--) {
         const wmi_u32 cache = wmi_tree_pick(wmi_cache_tree(heap));

@@ -10,7 +10,7 @@
 
 /* Copies `bytes`, or writes zeros if `from` is NULL. Both blocks are aligned to 16 bytes. Lanes do
  * short pieces on their own, and share each long one so that the accesses coalesce. */
-WMI_DEVICE void wmi_fill_block(void *to, const void *from, size_t bytes) {
+WMI_DEVICE void wmi_copy_or_zero(void *to, const void *from, size_t bytes) {
     const auto fill = [](void *target, const void *source, size_t length, wmi_u32 at,
                          wmi_u32 step) {
         for (size_t i = at; i < length / 16; i += step)
@@ -42,7 +42,7 @@ WMI_DEVICE void *wm_aligned_alloc(const wm_heap_ref &heap, size_t alignment, siz
         wmi_record_misuse(heap, WMI_BAD_ALIGNMENT, alignment, wmi_site_of(heap, at));
         return nullptr;
     }
-    void *memory = wmi_new_block(heap, bytes, alignment < 16 ? 16 : alignment, at);
+    void *memory = wmi_new_allocation(heap, bytes, alignment < 16 ? 16 : alignment, at);
     if (!memory)
         wmi_record_failure(heap, bytes);
     return memory;
@@ -55,27 +55,27 @@ WMI_DEVICE void *wm_malloc(const wm_heap_ref &heap, size_t bytes, wmi_site at) {
 WMI_DEVICE void *wm_calloc(const wm_heap_ref &heap, size_t count, size_t size, wmi_site at) {
     const size_t bytes = __umul64hi(count, size) ? ~(size_t)0 : count * size;
     void *memory = wm_malloc(heap, bytes, at);
-    wmi_fill_block(memory, nullptr, memory ? bytes : 0);
+    wmi_copy_or_zero(memory, nullptr, memory ? bytes : 0);
     return memory;
 }
 
 WMI_DEVICE void wm_free(const wm_heap_ref &heap, void *memory, wmi_site at) {
     if (memory && wmi_layout_matches(heap))
-        wmi_delete_block(heap, memory, at);
+        wmi_delete_allocation(heap, memory, at);
 }
 
 WMI_DEVICE size_t wm_usable_size(const wm_heap_ref &heap, const void *memory) {
-    return wmi_layout_matches(heap) ? wmi_block_bytes(heap, memory) : 0;
+    return wmi_layout_matches(heap) ? wmi_allocation_bytes(heap, memory) : 0;
 }
 
 WMI_DEVICE void *wm_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, wmi_site at) {
     const size_t held = wm_usable_size(heap, memory);
-    if (held && wmi_resize_block(heap, memory, bytes))
+    if (held && wmi_resize_in_place(heap, memory, bytes))
         return memory;
     /* A pointer that is not live goes on to wm_free, which reports it. */
     const bool dead = memory && !held;
     void *moved = dead ? nullptr : wm_malloc(heap, bytes, at);
-    wmi_fill_block(moved, memory, !moved ? 0 : held < bytes ? held : bytes);
+    wmi_copy_or_zero(moved, memory, !moved ? 0 : held < bytes ? held : bytes);
     if (moved || dead)
         wm_free(heap, memory, at);
     return moved;

@@ -1,4 +1,4 @@
-/* From a pointer to its place in the books, and freeing it, a warp at a time. */
+/* From a pointer to its place in the metadata, and freeing it, a warp at a time. */
 #ifndef WORKMEM_DETAIL_HEAP_FREE_CUH
 #define WORKMEM_DETAIL_HEAP_FREE_CUH
 
@@ -74,8 +74,8 @@ WMI_DEVICE bool wmi_clear_slots(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 t
     return was >> place.slot % 32 & 1;
 }
 
-/* Frees `memory`, or returns the misuse and leaves the books as they were. Of two calls that free
- * one pointer, only the one that clears its bit, or its run's tag, goes on. */
+/* Frees `memory`, or returns the misuse and leaves the metadata as they were. Of two calls that
+ * free one pointer, only the one that clears its bit, or its run's tag, goes on. */
 WMI_DEVICE wmi_u32 wmi_release_memory(const wm_heap_ref &heap, const void *memory) {
     const wmi_u32 warp = wmi_active_lanes();
     __syncwarp(warp);

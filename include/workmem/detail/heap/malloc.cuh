@@ -132,7 +132,7 @@ WMI_DEVICE bool wmi_give_up(const wm_heap_ref &heap, wmi_request &request) {
 /* One attempt by a team's first lane, for `lanes` lanes. It holds no lock when it returns. */
 WMI_DEVICE wmi_grant wmi_reserve(const wm_heap_ref &heap, wmi_request &request, wmi_u32 lanes,
                                  wmi_u32 alignment) {
-    request.pages = wmi_here(request.pages);
+    request.pages = wmi_opaque(request.pages);
     wmi_grant grant = {WMI_NONE, 0};
     wmi_u32 locked = WMI_NONE; /* the cache that this lane must stock:31 | whether it is open:1 */
 

@@ -1,4 +1,4 @@
-/* The heap's books, as both the kernels and the host library read them.
+/* The heap's metadata, as both the kernels and the host library read them.
  *
  * Memory is cut into pages. A large object is a run of pages. A small one is a slot in a slab,
  * which is one page or a few, of one size class. Each SM keeps a cache word for each class, which
@@ -20,7 +20,7 @@
  *      long_pages                  =   the pages of all runs and slabs that have several
  *      a shortage of n is current  =>  no n free pages lie in a row
  *
- * All books are out of band, and all-zero books are an empty heap. */
+ * All metadata are out of band, and all-zero metadata are an empty heap. */
 #ifndef WORKMEM_DETAIL_HEAP_METADATA_H
 #define WORKMEM_DETAIL_HEAP_METADATA_H
 
@@ -28,7 +28,7 @@
 #include "record.h"
 
 enum {
-    WMI_HEAP_LAYOUT = 1,     /* raised whenever these books change */
+    WMI_HEAP_LAYOUT = 1,     /* raised whenever these metadata change */
     WMI_HEAP_CHECKED = 1024, /* added to the layout in checked mode */
     WMI_SECTOR_WORDS = 8,    /* busy words lie a sector apart, so that their atomics do not queue */
     WMI_GAIN_COUNTERS = 16

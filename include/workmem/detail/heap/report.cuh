@@ -15,7 +15,7 @@ WMI_DEVICE bool wmi_layout_matches(const wm_heap_ref &heap) {
 #endif
     if (heap.layout == ours)
         return true;
-    if (wmi_here((wmi_u32)(heap.record != nullptr)))
+    if (wmi_opaque((wmi_u32)(heap.record != nullptr)))
         wmi_store(&heap.record->foreign_layout, ours);
     return false;
 }
@@ -38,8 +38,9 @@ WMI_DEVICE void wmi_record_failure(const wm_heap_ref &heap, wmi_u64 bytes) {
 }
 
 WMI_DEVICE wmi_caller wmi_this_caller(wmi_u32 site) {
-    return {blockIdx.x, (unsigned short)wmi_here(blockIdx.y), (unsigned short)wmi_here(blockIdx.z),
-            wmi_here(threadIdx.z) << 20 | wmi_here(threadIdx.y) << 10 | threadIdx.x, site};
+    return {blockIdx.x, (unsigned short)wmi_opaque(blockIdx.y),
+            (unsigned short)wmi_opaque(blockIdx.z),
+            wmi_opaque(threadIdx.z) << 20 | wmi_opaque(threadIdx.y) << 10 | threadIdx.x, site};
 }
 
 /* Counts a misuse. Returns its incident, for more details, if it is the first of its kind. */

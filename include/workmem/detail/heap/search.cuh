@@ -26,14 +26,14 @@ WMI_DEVICE wmi_u32 wmi_take_striped_page(const wm_heap_ref &heap, wmi_u32 pages)
         wmi_u32 bit = turn % 32;
         for (wmi_u32 place = (turn / 32 << stripe_bits) + stripe; place < pages / 32;) {
             const wmi_u32 word = wmi_filling_order(heap, place);
-            const wmi_u32 before = atomicOr(wmi_pool_word(heap, word), 1u << bit);
+            const wmi_u32 before = atomicOr(wmi_bitmap_word(heap, word), 1u << bit);
             if (!(before >> bit & 1))
                 return word * 32 + bit;
             if (~before) {
                 bit = wmi_bit_after(~before, wmi_random());
             } else {
                 place += stripes;
-                wmi_post_max(mark, (place >> stripe_bits) * 32);
+                wmi_red_max(mark, (place >> stripe_bits) * 32);
             }
         }
     }
@@ -61,7 +61,7 @@ WMI_DEVICE wmi_u32 wmi_find_pages(const wm_heap_ref &heap, wmi_u32 start, wmi_u3
                                   wmi_u32 count) {
     WMI_NO_UNROLL
     for (wmi_u32 word = (start + count - 1) / 32; start + count <= end;) {
-        const wmi_u32 taken = wmi_load(wmi_pool_word(heap, word));
+        const wmi_u32 taken = wmi_load(wmi_bitmap_word(heap, word));
         if (!(taken & wmi_pages_in_word(word, start, start + count))) {
             if (word-- == start / 32)
                 return start;
@@ -74,7 +74,7 @@ WMI_DEVICE wmi_u32 wmi_find_pages(const wm_heap_ref &heap, wmi_u32 start, wmi_u3
         start = word * 32 + wmi_highest_bit(taken) + 1;
         /* Full words are the bulk of a long search. */
         while (taken == ~0u && count < 128 && start + 128 <= end &&
-               wmi_four_words_are_full(wmi_pool_word(heap, start / 32)))
+               wmi_four_words_are_full(wmi_bitmap_word(heap, start / 32)))
             start += 128;
         word = (start + count - 1) / 32;
     }
@@ -85,7 +85,7 @@ WMI_DEVICE wmi_u32 wmi_find_pages(const wm_heap_ref &heap, wmi_u32 start, wmi_u3
  * end instead, which it does because its holder waits for nothing, and returns how many pages it
  * refused: 0 if it found them. */
 WMI_DEVICE wmi_u32 wmi_lock_search(const wm_heap_ref &heap) {
-    wmi_u32 *lock = &wmi_here(heap.search)->lock.word;
+    wmi_u32 *lock = &wmi_opaque(heap.search)->lock.word;
     wmi_u32 seen = wmi_load(lock);
     if (!(seen & 1) && !((seen = atomicOr(lock, 1u)) & 1))
         return WMI_NONE;
@@ -96,7 +96,7 @@ WMI_DEVICE wmi_u32 wmi_lock_search(const wm_heap_ref &heap) {
 }
 
 WMI_DEVICE void wmi_unlock_search(const wm_heap_ref &heap, wmi_u32 refused) {
-    wmi_u32 *lock = &wmi_here(heap.search)->lock.word;
+    wmi_u32 *lock = &wmi_opaque(heap.search)->lock.word;
     const wmi_u32 next_round = ((wmi_load(lock) >> 25) + 1) << 25;
     wmi_store(lock, next_round | refused << 1);
 }
@@ -127,7 +127,7 @@ WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 
     /* A claim that fails hides its pages for a while, so the longest are made under the lock. */
     const bool hasty = count > 1 && count <= pages / 32;
     const wmi_u32 packed =
-        hasty ? min(atomicAdd(&wmi_here(heap.search)->long_pages.word, count), pages) : pages;
+        hasty ? min(atomicAdd(&wmi_opaque(heap.search)->long_pages.word, count), pages) : pages;
     /* Long runs that ask for more than the heap between them would each read all of it in vain. */
     wmi_u32 tried = hasty && (packed < pages || count < WMI_LONG_RUN) ? 0 : WMI_HASTY_TRIES;
     wmi_u32 first = 0, gains = 0;
@@ -159,7 +159,7 @@ WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 
     }
     if (tried == LOCKED) {
         if (first == WMI_NONE)
-            wmi_store(&wmi_here(heap.search)->shortage, (wmi_u64)gains << 32 | count);
+            wmi_store(&wmi_opaque(heap.search)->shortage, (wmi_u64)gains << 32 | count);
         wmi_unlock_search(heap, first == WMI_NONE ? count : 0);
     }
     wmi_recount(heap, hasty ? count : 0, first == WMI_NONE ? 0 : count);

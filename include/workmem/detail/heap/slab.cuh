@@ -25,7 +25,7 @@ WMI_DEVICE wmi_u32 *wmi_slot_word(const wm_heap_ref &heap, wmi_u32 page, wmi_u32
 
 WMI_DEVICE wmi_tree wmi_hole_tree(const wm_heap_ref &heap, wmi_u32 size_class) {
     return {heap.hole_trees + size_class * wmi_tree_words(heap.page_bits),
-            wmi_here(heap.page_bits)};
+            wmi_opaque(heap.page_bits)};
 }
 
 /* Ripe slabs, one page long and at least half holes, are worth a cache's while. These hints are
@@ -45,15 +45,15 @@ WMI_DEVICE wmi_ripe_hint wmi_ripe_hint_at(const wm_heap_ref &heap, wmi_u32 size_
 
 WMI_DEVICE void wmi_mark_ripe(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 page) {
     const wmi_ripe_hint hint = wmi_ripe_hint_at(heap, size_class, page / 32);
-    wmi_post_set_bits(hint.word, 1u << page % 32);
-    wmi_post_set_bits(hint.rows, 1u << hint.row);
+    wmi_red_or(hint.word, 1u << page % 32);
+    wmi_red_or(hint.rows, 1u << hint.row);
 }
 
 /* Clears `bits` of a word of hints, and says whether any of them was set. */
 WMI_DEVICE bool wmi_unmark_ripe(wmi_ripe_hint hint, wmi_u32 bits) {
     const wmi_u32 before = atomicAnd(hint.word, ~bits);
     if ((before & ~bits) == 0)
-        wmi_post_keep_bits(hint.rows, ~(1u << hint.row));
+        wmi_red_and(hint.rows, ~(1u << hint.row));
     return (before & bits) != 0;
 }
 

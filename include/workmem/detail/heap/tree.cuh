@@ -33,7 +33,7 @@ WMI_DEVICE void wmi_tree_add(wmi_tree tree, wmi_u32 member, wmi_u32 shift = 0) {
 
 /* For a member that nobody can be adding. */
 WMI_DEVICE void wmi_tree_remove(wmi_tree tree, wmi_u32 member) {
-    wmi_post_keep_bits(wmi_tree_word(tree, 0, member), ~(1u << member % 32));
+    wmi_red_and(wmi_tree_word(tree, 0, member), ~(1u << member % 32));
 }
 
 /* Clears a bit that seems to stand for nothing, and sets it again if `stands_for` says otherwise

@@ -82,7 +82,7 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const wmi_space_fields &space
     wmi_vet_opening(r, space);
 
     /* This barrier also ends any earlier use of the bins and the desk. */
-    const wmi_team team = {wmi_gather(), 0};
+    const wmi_team team = {wmi_count_live_threads(), 0};
     if (team.rank == 0) {
         r.desk->inside = team.size;
         r.desk->joined |= r.tally != nullptr;

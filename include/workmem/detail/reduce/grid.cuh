@@ -56,7 +56,7 @@ struct wmi_reduction {
 };
 
 /* Threads that work together: the block's, or with `lanes` only those of one warp. */
-struct wmi_team : wmi_crew {
+struct wmi_team : wmi_live_threads {
     wmi_u32 lanes;
 
     __device__ __forceinline__ void sync() const {

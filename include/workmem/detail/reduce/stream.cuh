@@ -72,7 +72,7 @@ template <class T, class Op>
 WMI_DEVICE void wmi_drain_with_peers(const wmi_reduction<T, Op> &r, const wmi_column<T> &column) {
     const bool singly = wmi_is_exact<T, Op>(r.how);
     const wmi_u32 lanes = wmi_lanes_here_with(wmi_whereabouts(r.array, column.base));
-    const wmi_crew crew = wmi_crew_of(lanes);
+    const wmi_live_threads crew = wmi_crew_of(lanes);
     __syncwarp(lanes);
     WMI_NO_UNROLL
     for (wmi_u32 line = crew.rank; line < column.span; line += crew.size) {
@@ -115,7 +115,7 @@ WMI_DEVICE bool wmi_turns(const wmi_reduction<T, Op> &r, const wmi_column<T> &co
            !wmi_is_exact<T, Op>(r.how);
 }
 
-/* That step, in as few instructions as can be. Here and in wmi_seek, wmi_here keeps the column's
+/* That step, in as few instructions as can be. Here and in wmi_seek, wmi_opaque keeps the column's
  * numbers out of the branches in which lanes differ, so ptxas sees that a warp shares them. */
 template <class T, class Op>
 WMI_DEVICE void wmi_turn(const wmi_reduction<T, Op> &r, wmi_column<T> &column, wmi_u32 index) {
@@ -126,7 +126,7 @@ WMI_DEVICE void wmi_turn(const wmi_reduction<T, Op> &r, wmi_column<T> &column, w
     } else {
         wmi_drain_with_peers(r, column);
     }
-    column.base = wmi_here(index);
+    column.base = wmi_opaque(index);
     column.stop = column.base + column.widest;
     column.vacant = column.first;
 }
@@ -138,7 +138,7 @@ WMI_DEVICE void wmi_seek(wmi_reduction<T, Op> &r, wmi_column<T> &column, wmi_u32
                          wmi_site site) {
     if (index - column.base >= column.span) {
         wmi_drain(r, column);
-        column.held = column.base = wmi_here(index) & ~(r.window - 1);
+        column.held = column.base = wmi_opaque(index) & ~(r.window - 1);
         column.span = wmi_admits(r, index, site) ? min(r.window, r.length - column.base) : 0;
     } else {
         column.held = max(column.held, column.next);
@@ -180,7 +180,7 @@ WMI_DEVICE void wmi_finish(wmi_reduction<T, Op> &r, wmi_column<T> &column, T *bl
     wmi_drain(r, column);
     wmi_report_stray(r);
     r.finished = true;
-    const wmi_team team = {wmi_gather(), 0};
+    const wmi_team team = {wmi_count_live_threads(), 0};
     if (block_result)
         WMI_WITH_CELL(T, Op, r.how, wmi_read_cells, r, team, r.nearest(), block_result);
     if (r.tally)

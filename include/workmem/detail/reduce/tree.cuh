@@ -14,16 +14,16 @@ WMI_DEVICE wmi_u32 wmi_live_lanes(void) {
     return __ballot_sync(WMI_ALL_LANES, true);
 }
 
-WMI_DEVICE wmi_crew wmi_crew_of(wmi_u32 lanes) {
+WMI_DEVICE wmi_live_threads wmi_crew_of(wmi_u32 lanes) {
     return {wmi_rank_in(lanes), wmi_bit_count(lanes)};
 }
 
-/* Numbers the warps that `threads` are in, as wmi_gather numbered them. */
-WMI_DEVICE wmi_crew wmi_gather_warps(wmi_crew threads) {
+/* Numbers the warps that `threads` are in, as wmi_count_live_threads numbered them. */
+WMI_DEVICE wmi_live_threads wmi_gather_warps(wmi_live_threads threads) {
     const wmi_u32 mine = wmi_thread_in_block() / 32, all = (wmi_threads_in_block() + 31) / 32;
     if (threads.size == wmi_threads_in_block())
         return {mine, all};
-    wmi_crew warps = {0, 0};
+    wmi_live_threads warps = {0, 0};
     WMI_NO_UNROLL
     for (wmi_u32 warp = 0; warp < all; warp++) {
         const bool live = __syncthreads_count(warp == mine) != 0;
@@ -203,7 +203,7 @@ WMI_DEVICE T wmi_reduce_warp_totals(wmi_u32 warps, Op op, wmi_u32 e) {
 template <class T, class Op, class Values, class Sink>
 WMI_DEVICE void wmi_reduce_block(Op op, const Values &values, wmi_u32 length, bool to_all,
                                  Sink sink) {
-    const wmi_crew threads = wmi_gather(), warps = wmi_gather_warps(threads);
+    const wmi_live_threads threads = wmi_count_live_threads(), warps = wmi_gather_warps(threads);
     const wmi_u32 lanes = wmi_live_lanes();
     T *const my_totals = (T *)wmi_warp_totals() + warps.rank * wmi_tile<T>::width;
     wmi_feed<T, Values> feed(values);
@@ -220,7 +220,7 @@ WMI_DEVICE void wmi_reduce_block(Op op, const Values &values, wmi_u32 length, bo
 
 template <class Op, class T>
 WMI_DEVICE T wmi_reduce_block_value(Op op, T value) {
-    const wmi_crew warps = wmi_gather_warps(wmi_gather());
+    const wmi_live_threads warps = wmi_gather_warps(wmi_count_live_threads());
     const wmi_u32 lanes = wmi_live_lanes();
     value = wmi_reduce_lanes(lanes, op, value);
     if (wmi_lane() == wmi_lowest_bit(lanes))

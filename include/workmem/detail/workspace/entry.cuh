@@ -28,7 +28,7 @@ WMI_DEVICE void wmi_vet_launch(const wmi_space_fields &space, wmi_site site) {
         complaint = {WMI_FAULT_SHARED_SIZE, wmi_dynamic_shared_size(), space.shared_bytes};
     else if (!OnChip && space.tenure == WMI_TENURE_OWNED && wmi_blocks_in_grid() > space.blocks)
         complaint = {WMI_FAULT_GRID_SIZE, wmi_blocks_in_grid(), space.blocks};
-    else if (!OnChip && wmi_leases(space) && wmi_launched_as_gang())
+    else if (!OnChip && wmi_leases(space) && wmi_is_cooperative_or_cluster())
         complaint = {WMI_FAULT_GANG};
     else
         return;
@@ -37,10 +37,10 @@ WMI_DEVICE void wmi_vet_launch(const wmi_space_fields &space, wmi_site site) {
 
 /* Clears a home's zeroed arrays, which come first, and in checked mode poisons the rest. */
 template <class Size>
-WMI_DEVICE void wmi_refresh(wmi_crew crew, char *home, Size zeroed, Size bytes) {
-    wmi_crew_fill(crew, home, (Size)0, zeroed, 0);
+WMI_DEVICE void wmi_refresh(wmi_live_threads crew, char *home, Size zeroed, Size bytes) {
+    wmi_block_fill(crew, home, (Size)0, zeroed, 0);
     if (WMI_SPACE_CHECKED)
-        wmi_crew_fill(crew, home, zeroed, bytes, WMI_SPACE_POISON);
+        wmi_block_fill(crew, home, zeroed, bytes, WMI_SPACE_POISON);
 }
 
 /* The barrier after a refresh of the homes of `arrays`. */
@@ -52,7 +52,7 @@ WMI_DEVICE void wmi_publish(const wmi_space_fields &space, wmi_u32 arrays) {
     }
 }
 
-WMI_DEVICE void wmi_occupy_slot(wmi_space_fields &space, wmi_crew crew) {
+WMI_DEVICE void wmi_occupy_slot(wmi_space_fields &space, wmi_live_threads crew) {
     if (space.tenure == WMI_TENURE_OWNED) {
         space.slot = (wmi_u32)wmi_block_in_grid();
     } else {
@@ -77,7 +77,7 @@ WMI_DEVICE void wmi_move_in(wmi_space_fields &space) {
     if (tenure == WMI_TENURE_NONE && !refreshes)
         return;
     /* This barrier also ends an earlier stay in the same workspace, before its record is reused. */
-    const wmi_crew crew = wmi_gather();
+    const wmi_live_threads crew = wmi_count_live_threads();
     if (!OnChip && wmi_leases(space) && crew.rank == 0)
         *wmi_block_tenancy() = {crew.size, WMI_NO_SLOT, 0, 0, 0};
     if (refreshes || tenure == WMI_TENURE_ON_DEMAND) {
@@ -95,10 +95,10 @@ WMI_DEVICE void wmi_demand(wmi_space_fields &space, wmi_site site) {
         wmi_stop({space.books, nullptr}, {WMI_FAULT_NO_SLOT}, site);
     if (!OnChip && space.tenure == WMI_TENURE_ON_DEMAND) {
         /* Asked of the block's record, as an earlier call may have had a copy of the handle. All
-         * read it before the barrier in wmi_gather, and it is written only after. */
+         * read it before the barrier in wmi_count_live_threads, and it is written only after. */
         space.slot = wmi_block_tenancy()->slot;
         if (space.slot == WMI_NO_SLOT)
-            wmi_occupy_slot(space, wmi_gather());
+            wmi_occupy_slot(space, wmi_count_live_threads());
     }
     space.ready = ~0u;
 }
