@@ -1,5 +1,5 @@
-/* Words for people. Every string returned here is interned: it is never freed, any thread may
- * keep it, and two equal ones have the same address. */
+/* Text for messages and reports. Every string returned here is interned: it is never freed, any
+ * thread may keep it, and two equal ones have the same address. */
 #ifndef WORKMEM_CLI_TEXT_H
 #define WORKMEM_CLI_TEXT_H
 

@@ -1,12 +1,14 @@
 #include "analysis.h"
 
+#include "calls.h"
 #include "demangle.h"
+#include "frame.h"
 
 #include <string.h>
 
 enum { DEFAULT_BLOCK = 256 };
 
-bool kernel_is_wanted(const question *asked, const char *symbol) {
+bool kernel_is_wanted(const analysis_options *asked, const char *symbol) {
     for (char **pattern = asked->patterns; pattern && *pattern; pattern++)
         if (strstr(full_name(symbol), *pattern) || strcmp(symbol, *pattern) == 0 ||
             g_pattern_match_simple(*pattern, short_name(symbol)))
@@ -14,45 +16,8 @@ bool kernel_is_wanted(const question *asked, const char *symbol) {
     return !asked->patterns;
 }
 
-static bool is_system_header(const char *file) {
-    return g_str_has_prefix(file, "/usr/include/") ||
-           g_pattern_match_simple("*/targets/*-linux/include/*", file) ||
-           g_pattern_match_simple("/usr/local/cuda*/include/*", file);
-}
-
-void add_finding(const subject *kernel, const reached *within, const site *at, finding found) {
-    const bool is_ours =
-        within && within->code->entry && !is_system_header(within->code->entry->file);
-    if (within && (!at || (!is_ours && within->called_at)))
-        at = within->called_at ? within->called_at : within->code->entry;
-    while (at && at->inlined_at && is_system_header(at->file))
-        at = at->inlined_at;
-    if (at)
-        found.at = (place){at->file, at->line};
-    for (const site *caller = at ? at->inlined_at : NULL; caller; caller = caller->inlined_at)
-        found.inlined_at = (place){caller->file, caller->line};
-    if (within && within->code != kernel->code && found.kind != FINDING_MATHS)
-        found.function = short_name(within->code->symbol);
-
-    /* Unrolling repeats a call or a read, whereas each piece of a frame is there once. */
-    GArray *findings = kernel->out->findings;
-    for (unsigned i = 0; !found.bytes && i < findings->len; i++) {
-        const finding *earlier = &g_array_index(findings, finding, i);
-        if (earlier->kind == found.kind && earlier->at.file == found.at.file &&
-            earlier->at.line == found.at.line && earlier->variable == found.variable &&
-            g_strcmp0(earlier->detail, found.detail) == 0)
-            return;
-    }
-    g_array_append_val(findings, found);
-}
-
-const char *argument_name(const kernel_report *kernel, unsigned index) {
-    const char *name = g_array_index(kernel->arguments, argument, index).name;
-    return name ? name : text("argument %u", index + 1);
-}
-
 /* Returns the arguments that are known to be pointers, as bits. */
-static uint64_t describe_arguments(const subject *kernel) {
+static uint64_t describe_arguments(const kernel_context *kernel) {
     const function *described = kernel->described;
     const unsigned count = described->parameters->len;
     const GArray *declared = names_parameters(kernel->known->source, described->symbol);
@@ -86,11 +51,11 @@ static uint64_t describe_arguments(const subject *kernel) {
 
 /* The read-only path is outside the memory model, so it is never advised to a kernel that may be
  * handed memory by other threads as it runs. */
-static void advise_read_only_path(const subject *kernel, uint64_t pointers) {
+static void advise_read_only_path(const kernel_context *kernel, uint64_t pointers) {
     const pointer_use *use = kernel->code->pointers;
-    if (use->may_recycle || kernel->known->module->debug)
+    if (use->may_communicate || kernel->known->module->debug)
         return;
-    pointers &= use->reads_after_store & ~(use->written | use->handed_on | use->read_only_path);
+    pointers &= use->reads_after_store & ~(use->written | use->escaped | use->read_only_path);
     g_autoptr(GString) list = g_string_new(NULL);
     const site *first = NULL;
     for (unsigned i = 0; i < TRACKED_ARGUMENTS; i++) {
@@ -104,7 +69,7 @@ static void advise_read_only_path(const subject *kernel, uint64_t pointers) {
                     (finding){.kind = FINDING_PLAIN_LOADS, .variable = intern(list->str)});
 }
 
-static void report_divergent_read(const subject *kernel, const reached *within,
+static void report_divergent_read(const kernel_context *kernel, const reached *within,
                                   const divergent_read *read) {
     finding found = {.kind = FINDING_DIVERGENT_CONSTANT};
     const GArray *constants = kernel->known->module->constants;
@@ -124,7 +89,7 @@ static void report_divergent_read(const subject *kernel, const reached *within,
     add_finding(kernel, within, read->site, found);
 }
 
-static void describe_shared(const subject *kernel, bool uses_shared, bool uses_generic) {
+static void describe_shared(const kernel_context *kernel, bool uses_shared, bool uses_generic) {
     kernel_report *out = kernel->out;
     out->shared_bytes = kernel->described->shared;
     const ptx_entry *ptx = ptx_function(kernel->known->ptx, kernel->described->symbol);
@@ -152,7 +117,7 @@ static void describe_shared(const subject *kernel, bool uses_shared, bool uses_g
         out->shared_bytes = MAX(out->shared_bytes, total);
 }
 
-static void describe_occupancy(const subject *kernel, const question *asked) {
+static void describe_occupancy(const kernel_context *kernel, const analysis_options *asked) {
     kernel_report *out = kernel->out;
     const unsigned bound = kernel->described->max_threads;
     const unsigned usual = bound ? MIN(bound, DEFAULT_BLOCK) : DEFAULT_BLOCK;
@@ -162,12 +127,12 @@ static void describe_occupancy(const subject *kernel, const question *asked) {
                                 .dynamic_shared = asked->dynamic_shared,
                                 .barriers = kernel->described->barriers,
                                 .max_block = bound};
-    out->resident = occupancy_of(&asked->device, &needs);
-    if (out->resident.known && out->resident.blocks_per_sm == 0)
+    out->residency = occupancy_of(&asked->device, &needs);
+    if (out->residency.known && out->residency.blocks_per_sm == 0)
         add_finding(kernel, NULL, kernel->code->entry,
                     (finding){.kind = FINDING_CANNOT_LAUNCH,
                               .detail = text(" a block of %u threads, because of its %s",
-                                             needs.block, limiters_text(&out->resident))});
+                                             needs.block, limiters_text(&out->residency))});
 }
 
 static int by_importance(const void *left, const void *right) {
@@ -177,7 +142,7 @@ static int by_importance(const void *left, const void *right) {
     return (int)a->kind - (int)b->kind;
 }
 
-static void analyse_kernel(const subject *kernel, const question *asked) {
+static void analyse_kernel(const kernel_context *kernel, const analysis_options *asked) {
     kernel_report *out = kernel->out;
     out->symbol = kernel->described->symbol;
     out->name = full_name(out->symbol);
@@ -215,8 +180,8 @@ static void analyse_kernel(const subject *kernel, const question *asked) {
     g_array_sort(out->findings, by_importance);
 }
 
-module_report *analyse_module(const evidence *known, const question *asked, report *all,
-                              GError **error) {
+module_report *analyse_module(const module_context *known, const analysis_options *asked,
+                              report *all, GError **error) {
     const cubin *module = known->module;
     module_report *summary = report_add_module(all);
     summary->debug = module->debug;
@@ -236,7 +201,7 @@ module_report *analyse_module(const evidence *known, const question *asked, repo
             return NULL;
         }
         g_autoptr(GArray) callees = g_array_new(FALSE, FALSE, sizeof(reached));
-        const subject kernel = {known, described, code, callees, report_add_kernel(all)};
+        const kernel_context kernel = {known, described, code, callees, report_add_kernel(all)};
         kernel.out->module = summary;
         analyse_kernel(&kernel, asked);
         summary->has_lines |= code->entry != NULL;

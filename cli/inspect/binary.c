@@ -24,8 +24,8 @@ static bool begins_fatbin(const char *bytes, size_t size) {
 }
 
 /* The linker joins fat binaries end to end, aligned to 8. False if one is cut short. */
-static bool add_fatbins(GArray *bundles, const char *name, const char *bytes, size_t size) {
-    const unsigned before = bundles->len;
+static bool add_fatbins(GArray *fatbins, const char *name, const char *bytes, size_t size) {
+    const unsigned before = fatbins->len;
     for (size_t at = 0; at < size; at += 8 - at % 8) {
         if (!begins_fatbin(bytes + at, size - at))
             continue;
@@ -36,12 +36,12 @@ static bool add_fatbins(GArray *bundles, const char *name, const char *bytes, si
         if (header.header_bytes < sizeof header || header.header_bytes > size - at ||
             header.payload_bytes > size - at - header.header_bytes)
             return false;
-        const bundle found = {name, bytes + at, header.header_bytes + header.payload_bytes};
-        g_array_append_val(bundles, found);
+        const fatbin found = {name, bytes + at, header.header_bytes + header.payload_bytes};
+        g_array_append_val(fatbins, found);
         at += found.size - 1;
     }
-    for (unsigned i = before; bundles->len - before > 1 && i < bundles->len; i++)
-        g_array_index(bundles, bundle, i).name = text("%s#%u", name, i - before + 1);
+    for (unsigned i = before; fatbins->len - before > 1 && i < fatbins->len; i++)
+        g_array_index(fatbins, fatbin, i).name = text("%s#%u", name, i - before + 1);
     return true;
 }
 
@@ -52,13 +52,13 @@ static Elf_Scn *section_named(Elf *elf, const char *name) {
     return part;
 }
 
-static bool add_elf(GArray *bundles, const char *name, Elf *elf) {
+static bool add_elf(GArray *fatbins, const char *name, Elf *elf) {
     if (!elf_is_whole(elf))
         return false;
-    bundle whole = {.name = name};
+    fatbin whole = {.name = name};
     whole.bytes = elf_rawfile(elf, &whole.size);
     if (elf_is_cubin(elf)) {
-        g_array_append_val(bundles, whole);
+        g_array_append_val(fatbins, whole);
         return true;
     }
     Elf_Scn *part = section_named(elf, ".nv_fatbin");
@@ -67,10 +67,10 @@ static bool add_elf(GArray *bundles, const char *name, Elf *elf) {
     GElf_Shdr header;
     return gelf_getshdr(part, &header) && header.sh_offset <= whole.size &&
            header.sh_size <= whole.size - header.sh_offset &&
-           add_fatbins(bundles, name, whole.bytes + header.sh_offset, header.sh_size);
+           add_fatbins(fatbins, name, whole.bytes + header.sh_offset, header.sh_size);
 }
 
-static bool add_archive(GArray *bundles, const char *name, Elf *archive) {
+static bool add_archive(GArray *fatbins, const char *name, Elf *archive) {
     size_t size, end = SARMAG;
     const char *bytes = elf_rawfile(archive, &size);
     for (Elf_Cmd next = ELF_C_READ_MMAP; next != ELF_C_NULL;) {
@@ -82,14 +82,14 @@ static bool add_archive(GArray *bundles, const char *name, Elf *archive) {
         const struct ar_hdr *written = (const struct ar_hdr *)(bytes + elf_getbase(member)) - 1;
         end = elf_getbase(member) + strtoull(written->ar_size, NULL, 10);
         if (elf_kind(member) == ELF_K_ELF &&
-            !add_elf(bundles, text("%s(%s)", name, header->ar_name), member))
+            !add_elf(fatbins, text("%s(%s)", name, header->ar_name), member))
             return false;
         next = elf_next(member);
     }
     return end <= size && size - end <= 1; /* Members are padded to an even size. */
 }
 
-static bool find_bundles(binary *input, GError **error) {
+static bool find_fatbins(binary *input, GError **error) {
     char *bytes = g_mapped_file_get_contents(input->file);
     const size_t size = g_mapped_file_get_length(input->file);
     if (size == 0)
@@ -98,20 +98,20 @@ static bool find_bundles(binary *input, GError **error) {
     g_autoptr(Elf) elf = elf_memory(bytes, size);
     bool whole = false;
     if (begins_fatbin(bytes, size))
-        whole = add_fatbins(input->bundles, name, bytes, size);
+        whole = add_fatbins(input->fatbins, name, bytes, size);
     else if (elf_kind(elf) == ELF_K_AR)
-        whole = add_archive(input->bundles, name, elf);
+        whole = add_archive(input->fatbins, name, elf);
     else if (memcmp(bytes, "!<thin>", MIN(size, strlen("!<thin>"))) == 0)
         return refuse(error, "a thin archive holds no code of its own: inspect its members");
     else if (memcmp(bytes, ELFMAG, MIN(size, SELFMAG)) == 0)
-        whole = elf && add_elf(input->bundles, name, elf);
+        whole = elf && add_elf(input->fatbins, name, elf);
     else
         return refuse(error,
                       "no device code: this is not a .cu file, cubin, fatbin, object, library "
                       "or executable");
     if (!whole)
         return refuse(error, "the file is truncated or damaged");
-    return input->bundles->len > 0 || refuse(error, "the file has no device code");
+    return input->fatbins->len > 0 || refuse(error, "the file has no device code");
 }
 
 binary *binary_open(const char *path, GError **error) {
@@ -122,15 +122,15 @@ binary *binary_open(const char *path, GError **error) {
         return NULL;
     }
     binary *input = g_new(binary, 1);
-    *input = (binary){path, file, g_array_new(FALSE, FALSE, sizeof(bundle))};
-    if (find_bundles(input, error))
+    *input = (binary){path, file, g_array_new(FALSE, FALSE, sizeof(fatbin))};
+    if (find_fatbins(input, error))
         return input;
     binary_close(input);
     return NULL;
 }
 
 void binary_close(binary *input) {
-    g_array_unref(input->bundles);
+    g_array_unref(input->fatbins);
     g_mapped_file_unref(input->file);
     g_free(input);
 }
@@ -245,7 +245,7 @@ static const char *extract(const char *option, const char *ending, const char *f
     return NULL;
 }
 
-bool bundle_unpack(const bundle *code, const char *arch, const char *folder, GArray *found,
+bool fatbin_unpack(const fatbin *code, const char *arch, const char *folder, GArray *found,
                    GError **error) {
     if (!g_file_set_contents_full(text("%s/code", folder), code->bytes, (gssize)code->size,
                                   G_FILE_SET_CONTENTS_NONE, 0600, error))

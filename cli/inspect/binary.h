@@ -12,12 +12,12 @@ typedef struct {
     const char *name; /* interned */
     const char *bytes;
     size_t size;
-} bundle;
+} fatbin;
 
 typedef struct {
     const char *path;
     GMappedFile *file;
-    GArray *bundles; /* at least one */
+    GArray *fatbins; /* at least one */
 } binary;
 
 /* Release the result with binary_close. */
@@ -36,7 +36,7 @@ typedef struct {
 } unpacked;
 
 /* Extracts the code for `arch` into `folder`, and appends its paths to `found`. */
-bool bundle_unpack(const bundle *code, const char *arch, const char *folder, GArray *found,
+bool fatbin_unpack(const fatbin *code, const char *arch, const char *folder, GArray *found,
                    GError **error);
 
 bool is_arch(const char *name);

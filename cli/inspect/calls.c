@@ -1,12 +1,11 @@
-/* The call graph of one kernel. ptxas calls the stack of a recursive kernel 0 unless the build is
- * relocatable, and ignores indirect calls, so whether there is a bound is decided here. */
-#include "analysis.h"
+#include "calls.h"
+
 #include "demangle.h"
 
 #include <string.h>
 
 typedef struct {
-    const subject *kernel;
+    const kernel_context *kernel;
     GHashTable *indices; /* routine -> its index in `reached` + 1 */
     GHashTable *depths;  /* finished routine -> the most stack that it and its callees take */
     GArray *path;        /* unsigned: indices in `reached`, from the kernel down */
@@ -39,9 +38,10 @@ static void report_cycle(const search *walk, unsigned start, const site *at) {
                                          bytes ? ", this much for each level" : "")});
 }
 
-static void report_call_out(const subject *kernel, const reached *caller, const call_site *call) {
+static void report_call_out(const kernel_context *kernel, const reached *caller,
+                            const call_site *call) {
     finding found = {.kind = FINDING_INDIRECT_CALL, .detail = ", so the stack is unknown"};
-    /* What linking leaves undefined, the driver supplies. */
+    /* In linked code, an undefined function is one that the driver supplies. */
     if (call->callee && (is_system_call(call->callee) || !kernel->known->module->relocatable)) {
         if (!g_str_has_suffix(call->callee, "malloc"))
             return;
@@ -54,7 +54,7 @@ static void report_call_out(const subject *kernel, const reached *caller, const 
 }
 
 static uint32_t visit(search *walk, const routine *code, const site *called_at) {
-    const subject *kernel = walk->kernel;
+    const kernel_context *kernel = walk->kernel;
     void *known_depth;
     if (g_hash_table_lookup_extended(walk->depths, code, NULL, &known_depth))
         return GPOINTER_TO_UINT(known_depth);
@@ -89,15 +89,15 @@ static uint32_t visit(search *walk, const routine *code, const site *called_at) 
     return code->frame + deepest;
 }
 
-void follow_calls(const subject *kernel) {
+void follow_calls(const kernel_context *kernel) {
     g_autoptr(GHashTable) indices = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) depths = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(unsigned));
     search walk = {kernel, indices, depths, path};
     const uint32_t depth = visit(&walk, kernel->code, NULL);
     /* Private copies that nothing calls by name are the targets of the indirect calls. */
-    for (unsigned i = 0; i < kernel->code->followers->len; i++)
-        visit(&walk, kernel->code->followers->pdata[i], NULL);
+    for (unsigned i = 0; i < kernel->code->subroutines->len; i++)
+        visit(&walk, kernel->code->subroutines->pdata[i], NULL);
 
     kernel_report *out = kernel->out;
     const uint32_t linked = kernel->described->stack;

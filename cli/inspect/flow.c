@@ -6,7 +6,7 @@
 typedef struct {
     bool changed, has_stored;
     value registers[];
-} junction;
+} block_state;
 
 /* A routine of the section. These follow no calling convention: ptxas picks their registers. */
 typedef struct {
@@ -17,17 +17,17 @@ typedef struct {
 typedef struct {
     const section *code;
     machine cpu;
-    junction **junctions; /* by instruction; NULL where there is no label, or no path yet */
+    block_state **blocks; /* by instruction; NULL where there is no label, or no path yet */
     routine_effect *effects;
 } flow;
 
-static void arrive(flow *run, int index) {
+static void merge_into(flow *run, int index) {
     if (index < 0)
         return;
     const unsigned registers = run->code->registers;
-    junction *at = run->junctions[index];
+    block_state *at = run->blocks[index];
     if (!at) {
-        at = run->junctions[index] = g_malloc0(sizeof *at + registers * sizeof(value));
+        at = run->blocks[index] = g_malloc0(sizeof *at + registers * sizeof(value));
         memcpy(at->registers, run->cpu.registers, registers * sizeof(value));
         at->changed = true;
     }
@@ -77,13 +77,13 @@ static void find_effects(flow *run) {
     }
 }
 
-static moment moment_at(const flow *run, const instruction *step) {
-    moment now = {.cpu = &run->cpu, .step = step, .is_call = is_call(step)};
+static program_point point_at(const flow *run, const instruction *step) {
+    program_point now = {.cpu = &run->cpu, .step = step, .is_call = is_call(step)};
     if (!now.is_call)
         return now;
     const operand *last = &step->operands[MAX(step->operand_count, 1) - 1];
     const value target = machine_read(&run->cpu, step, last);
-    now.callee = target.moves ? NULL : target.symbol;
+    now.callee = target.variable ? NULL : target.symbol;
     const int callee = local_callee(run->code, step);
     if (callee >= 0 && section_at(run->code, callee)->routine > 0)
         now.passed = &run->effects[section_at(run->code, callee)->routine].reads;
@@ -91,11 +91,11 @@ static moment moment_at(const flow *run, const instruction *step) {
 }
 
 /* Enters the callee if it is here, and goes on with nothing known of what it overwrites. */
-static void call(flow *run, const moment *now) {
+static void call(flow *run, const program_point *now) {
     const int callee = now->passed ? local_callee(run->code, now->step) : -1;
-    arrive(run, callee);
+    merge_into(run, callee);
     value *registers = run->cpu.registers;
-    value result = {.moves = true};
+    value result = {.variable = true};
     if (now->passed) {
         const routine_effect *effect = &run->effects[section_at(run->code, callee)->routine];
         for (unsigned reg = 0; reg < run->code->registers; reg++)
@@ -118,18 +118,19 @@ static bool branch(flow *run, const instruction *step) {
     if (step->jump_table) {
         g_auto(GStrv) labels = g_strsplit(step->jump_table, ",", -1);
         for (char **label = labels; *label; label++)
-            arrive(run, section_find(run->code, *label));
+            merge_into(run, section_find(run->code, *label));
     } else {
-        arrive(run, section_find(run->code, label_of(step)));
+        merge_into(run, section_find(run->code, label_of(step)));
     }
     return step->guard.reg != NO_REGISTER || step->operand_count > 1 ||
            step->operands[0].kind == OPERAND_PREDICATE || word_in("DIV", step->modifiers);
 }
 
 /* From the label at `start` to the next, or to where control leaves. */
-static void walk(flow *run, unsigned start, void (*visit)(const moment *, void *), void *data) {
+static void walk(flow *run, unsigned start, void (*visit)(const program_point *, void *),
+                 void *data) {
     const section *code = run->code;
-    junction *from = run->junctions[start];
+    block_state *from = run->blocks[start];
     from->changed = false;
     memcpy(run->cpu.registers, from->registers, code->registers * sizeof(value));
     run->cpu.has_stored = from->has_stored;
@@ -138,10 +139,10 @@ static void walk(flow *run, unsigned start, void (*visit)(const moment *, void *
         const instruction *step = section_at(code, i);
         if (i > start && step->labelled) {
             if (step->routine == section_at(code, start)->routine)
-                arrive(run, (int)i);
+                merge_into(run, (int)i);
             return;
         }
-        const moment now = moment_at(run, step);
+        const program_point now = point_at(run, step);
         if (visit)
             visit(&now, data);
         if (now.is_call)
@@ -153,34 +154,34 @@ static void walk(flow *run, unsigned start, void (*visit)(const moment *, void *
 }
 
 void flow_follow(const section *code, const cubin *module, const function *owner,
-                 void (*visit)(const moment *, void *), void *data) {
+                 void (*visit)(const program_point *, void *), void *data) {
     const unsigned count = code->instructions->len;
     flow run = {.code = code,
                 .cpu = {.module = module, .owner = owner},
-                .junctions = g_new0(junction *, count),
+                .blocks = g_new0(block_state *, count),
                 .effects = g_new0(routine_effect, code->routines->len)};
     find_effects(&run);
     for (unsigned reg = 0; reg < REGISTER_LIMIT; reg++)
-        run.cpu.registers[reg].moves = true;
+        run.cpu.registers[reg].variable = true;
     for (unsigned i = 0; i < code->routines->len; i++)
         if (i == 0 || !run.effects[i].called) /* The others are called through pointers. */
-            arrive(&run, section_find(code, code->routines->pdata[i]));
+            merge_into(&run, section_find(code, code->routines->pdata[i]));
 
-    /* Ends because a junction changes only as value_merge widens it. */
+    /* Ends because a block's state changes only as value_merge widens it. */
     for (bool again = true; again;) {
         again = false;
         for (unsigned i = 0; i < count; i++)
-            if (run.junctions[i] && run.junctions[i]->changed) {
+            if (run.blocks[i] && run.blocks[i]->changed) {
                 walk(&run, i, NULL, NULL);
                 again = true;
             }
     }
     for (unsigned i = 0; i < count; i++)
-        if (run.junctions[i])
+        if (run.blocks[i])
             walk(&run, i, visit, data);
 
     for (unsigned i = 0; i < count; i++)
-        g_free(run.junctions[i]);
-    g_free(run.junctions);
+        g_free(run.blocks[i]);
+    g_free(run.blocks);
     g_free(run.effects);
 }

@@ -15,11 +15,11 @@ typedef struct {
     bool is_call;
     const char *callee;         /* NULL for a call through a pointer */
     const register_set *passed; /* what a callee in this section reads; NULL for any other */
-} moment;
+} program_point;
 
 /* Calls `visit` once for each instruction that can be reached, in the order of their addresses. */
 void flow_follow(const section *code, const cubin *module, const function *owner,
-                 void (*visit)(const moment *, void *), void *data);
+                 void (*visit)(const program_point *, void *), void *data);
 
 /* The registers in which the calling convention passes arguments. */
 enum { FIRST_ARGUMENT_REGISTER = FIRST_GENERAL + 4, ARGUMENT_REGISTERS = 12 };

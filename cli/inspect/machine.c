@@ -5,7 +5,7 @@
 enum { PARAMETER_BANK = 0, ADDRESS_BANK = 4, WARP_SHIFT = 5 };
 
 static value unknown(bool per_thread) {
-    return (value){.moves = true, .per_thread = per_thread};
+    return (value){.variable = true, .per_thread = per_thread};
 }
 
 static value number(uint32_t amount) {
@@ -13,7 +13,7 @@ static value number(uint32_t amount) {
 }
 
 static bool is_number(value it) {
-    return it.base == BASE_ZERO && !it.moves;
+    return it.base == BASE_ZERO && !it.variable;
 }
 
 static bool is_address(value it) {
@@ -28,7 +28,7 @@ static value symbol_address(const char *name) {
 static value as_term(value it) {
     if (it.base == BASE_ZERO || is_address(it))
         return it;
-    return (value){.arguments = it.arguments, .moves = true, .per_thread = it.per_thread};
+    return (value){.arguments = it.arguments, .variable = true, .per_thread = it.per_thread};
 }
 
 static value add(value a, value b) {
@@ -49,7 +49,7 @@ static value add(value a, value b) {
     b = as_term(b);
     a.offset += b.offset;
     a.arguments |= b.arguments;
-    a.moves |= b.moves || is_address(b);
+    a.variable |= b.variable || is_address(b);
     a.per_thread |= b.per_thread;
     return a;
 }
@@ -60,7 +60,7 @@ static value negate(value it) {
     return is_number(it) ? number(0U - it.offset) : unknown(it.per_thread);
 }
 
-/* A scaled index forgets its constant part, so that a[i - 1] still points into a. */
+/* Drops the constant part of a scaled index, so that a[i - 1] still points into a. */
 static value multiply(value a, value b) {
     if ((is_number(a) && is_number(b)) || (is_number(a) && !a.offset) ||
         (is_number(b) && !b.offset))
@@ -75,7 +75,7 @@ static value multiply(value a, value b) {
 bool value_merge(value *into, value other) {
     const value old = *into;
     if (old.base == other.base && old.symbol == other.symbol && old.routine == other.routine) {
-        into->moves |= other.moves || old.offset != other.offset;
+        into->variable |= other.variable || old.offset != other.offset;
         into->generic |= other.generic;
     } else if (other.base == BASE_FRAME && old.base != BASE_FRAME) {
         *into = other;
@@ -84,8 +84,9 @@ bool value_merge(value *into, value other) {
     }
     into->arguments = old.arguments | other.arguments;
     into->per_thread = old.per_thread || other.per_thread;
-    return into->base != old.base || into->moves != old.moves || into->generic != old.generic ||
-           into->arguments != old.arguments || into->per_thread != old.per_thread;
+    return into->base != old.base || into->variable != old.variable ||
+           into->generic != old.generic || into->arguments != old.arguments ||
+           into->per_thread != old.per_thread;
 }
 
 int argument_at(const function *kernel, uint32_t offset) {
@@ -127,8 +128,8 @@ value machine_address(const machine *cpu, const instruction *step, const operand
         add(machine_register(cpu, step, place->reg), machine_register(cpu, step, place->second));
     if (place->symbol)
         sum = add(sum, symbol_address(place->symbol));
-    /* A step back from a moving address is taken to stay within the same variable. */
-    return sum.moves && (int32_t)place->number < 0 ? sum : add(sum, number(place->number));
+    /* A negative offset from a run-time address is taken to stay within the same variable. */
+    return sum.variable && (int32_t)place->number < 0 ? sum : add(sum, number(place->number));
 }
 
 static value constant_word(const machine *cpu, uint32_t bank, value address) {
@@ -139,7 +140,7 @@ static value constant_word(const machine *cpu, uint32_t bank, value address) {
         return (value){.base = BASE_PARAMETER,
                        .offset = address.offset,
                        .arguments = may_point ? 1ULL << argument : 0,
-                       .moves = address.moves,
+                       .variable = address.variable,
                        .per_thread = address.per_thread};
     }
     if (!is_number(address))
@@ -219,8 +220,8 @@ bool stores_globally(const instruction *step) {
     return word_in(step->opcode, "STG ST ATOMG ATOM RED REDG");
 }
 
-/* The first register of the result, from the sources `in`. `vague` is true of any result. */
-static value compute(const instruction *step, const value *in, value vague) {
+/* The first register of the result, from the sources `in`. `fallback` is true of any result. */
+static value compute(const instruction *step, const value *in, value fallback) {
     const char *opcode = step->opcode;
     const char *modifiers = step->modifiers;
     if (word_in(opcode, "MOV UMOV R2UR S2R LDC ULDC LDCU"))
@@ -229,7 +230,7 @@ static value compute(const instruction *step, const value *in, value vague) {
         in[2].base == BASE_THREAD_X && is_number(in[1]) && in[1].offset >= WARP_SHIFT)
         return unknown(false); /* the warp's number */
     if (word_in("X", modifiers) || word_in("HI", modifiers))
-        return vague;
+        return fallback;
     if (word_in(opcode, "IADD3 UIADD3"))
         return add(add(in[0], in[1]), in[2]);
     if (word_in(opcode, "IADD UIADD VIADD"))
@@ -241,7 +242,7 @@ static value compute(const instruction *step, const value *in, value vague) {
     if (word_in(opcode, "SEL USEL")) {
         value either = in[0];
         value_merge(&either, in[1]);
-        either.per_thread = vague.per_thread;
+        either.per_thread = fallback.per_thread;
         return either;
     }
     if (word_in(opcode, "LOP3 ULOP3")) { /* On an address, it aligns or adds. */
@@ -249,23 +250,23 @@ static value compute(const instruction *step, const value *in, value vague) {
         for (unsigned i = 0; i < 3; i++)
             if (!is_number(in[i]))
                 sum = add(sum, in[i]);
-        vague.arguments = sum.arguments;
-        return sum.base == BASE_FRAME ? sum : vague;
+        fallback.arguments = sum.arguments;
+        return sum.base == BASE_FRAME ? sum : fallback;
     }
     if (word_in(opcode, "VOTE VOTEU REDUX") ||
         (word_in(opcode, "SHFL") && word_in("IDX", modifiers) && !in[1].per_thread))
         return unknown(false);
-    return word_in(opcode, "ATOM ATOMG ATOMS") ? unknown(true) : vague;
+    return word_in(opcode, "ATOM ATOMG ATOMS") ? unknown(true) : fallback;
 }
 
 value machine_result(const machine *cpu, const instruction *step) {
     value in[MAX_OPERANDS] = {{0}};
-    value vague = unknown(false);
+    value fallback = unknown(false);
     for (unsigned i = destination_count(step), k = 0; i < step->operand_count; i++, k++) {
         in[k] = machine_read(cpu, step, &step->operands[i]);
-        vague.per_thread |= in[k].per_thread;
+        fallback.per_thread |= in[k].per_thread;
     }
-    return compute(step, in, vague);
+    return compute(step, in, fallback);
 }
 
 static void write_register(machine *cpu, const instruction *step, unsigned reg, value result) {
@@ -292,17 +293,17 @@ void machine_execute(machine *cpu, const instruction *step) {
     if (destinations == 0)
         return;
     const value first = machine_result(cpu, step);
-    const value vague = unknown(first.per_thread);
+    const value fallback = unknown(first.per_thread);
     for (unsigned i = 0; i < destinations; i++) {
         const operand *destination = &step->operands[i];
         const bool predicate = destination->kind == OPERAND_PREDICATE;
         const unsigned width = !destination->reg ? 0 : predicate ? 1 : result_registers(step);
         for (unsigned k = 0; k < width; k++) {
-            value part = predicate || k > 0 ? vague : first;
+            value part = predicate || k > 0 ? fallback : first;
             if (k > 0 && first.base == BASE_PARAMETER)
                 part = constant_word(cpu, PARAMETER_BANK,
                                      (value){.offset = first.offset + 4 * k,
-                                             .moves = first.moves,
+                                             .variable = first.variable,
                                              .per_thread = first.per_thread});
             write_register(cpu, step, destination->reg + k, part);
         }

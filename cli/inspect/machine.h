@@ -15,13 +15,13 @@ typedef enum {
     BASE_THREAD_X      /* threadIdx.x */
 } value_base;
 
-/* base + offset, plus an amount known only at run time if `moves`. */
+/* base + offset, plus an amount known only at run time if `variable`. */
 typedef struct {
     uint64_t arguments; /* bit i: it may point where the kernel's argument i points */
     const char *symbol; /* interned */
     uint32_t offset, routine;
     uint8_t base;
-    bool moves;
+    bool variable;
     bool per_thread; /* may differ within a warp */
     bool generic;    /* a frame address in the form that functions take */
 } value;
@@ -57,7 +57,7 @@ value machine_result(const machine *cpu, const instruction *step);
 /* Does all that `step` does, except for branching and calling. */
 void machine_execute(machine *cpu, const instruction *step);
 
-/* Control may have come from elsewhere. */
+/* Call it at a label or after a call, where the predicates may hold other values. */
 void machine_forget_guards(machine *cpu);
 
 /* Widens `into` to cover `other` too, and says whether it changed, which it can do only a bounded

@@ -201,21 +201,21 @@ static const declaration *resolve(const names *source, const char *word, const s
 }
 
 typedef struct {
-    GHashTable *votes, *taken;
+    GHashTable *points, *taken;
     const declaration *best;
     unsigned most;
-} ballot;
+} scores;
 
 /* A tie goes to the first declared, since frames mostly keep that order. */
-static void vote(ballot *poll, const declaration *local, unsigned weight) {
-    if (!local || g_hash_table_contains(poll->taken, local))
+static void add_score(scores *ranking, const declaration *local, unsigned weight) {
+    if (!local || g_hash_table_contains(ranking->taken, local))
         return;
-    const unsigned votes = GPOINTER_TO_UINT(g_hash_table_lookup(poll->votes, local)) + weight;
-    g_hash_table_insert(poll->votes, (void *)local, GUINT_TO_POINTER(votes));
-    if (votes > poll->most ||
-        (votes == poll->most && poll->best && local->line < poll->best->line)) {
-        poll->best = local;
-        poll->most = votes;
+    const unsigned points = GPOINTER_TO_UINT(g_hash_table_lookup(ranking->points, local)) + weight;
+    g_hash_table_insert(ranking->points, (void *)local, GUINT_TO_POINTER(points));
+    if (points > ranking->most ||
+        (points == ranking->most && ranking->best && local->line < ranking->best->line)) {
+        ranking->best = local;
+        ranking->most = points;
     }
 }
 
@@ -223,15 +223,15 @@ const declaration *names_guess(names *source, const char *symbol, uint32_t bytes
                                const GPtrArray *sites, GHashTable *taken) {
     if (g_hash_table_size(source->locals) == 0)
         return NULL;
-    g_autoptr(GHashTable) votes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) points = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) read = g_hash_table_new(NULL, NULL);
-    ballot poll = {.votes = votes, .taken = taken};
+    scores ranking = {.points = points, .taken = taken};
     /* A variable used only through a pointer is on none of the lines, so its own function's
-     * variables start with one vote, and each line that mentions one gives it two. */
+     * variables start with one point, and each line that mentions one gives it two. */
     const scope *within = g_hash_table_lookup(source->functions, full_name(symbol));
     for (unsigned i = 0; within && i < within->locals->len; i++)
         if (fits(&g_array_index(within->locals, declaration, i), bytes))
-            vote(&poll, &g_array_index(within->locals, declaration, i), 1);
+            add_score(&ranking, &g_array_index(within->locals, declaration, i), 1);
     for (unsigned i = 0; i < sites->len; i++)
         for (const site *at = sites->pdata[i]; at; at = at->inlined_at) {
             const char *line = source_line(source, at);
@@ -241,7 +241,7 @@ const declaration *names_guess(names *source, const char *symbol, uint32_t bytes
             g_strcanon(letters, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", ' ');
             g_auto(GStrv) words = g_strsplit(letters, " ", -1);
             for (char **word = words; *word; word++)
-                vote(&poll, resolve(source, *word, at, bytes), 2);
+                add_score(&ranking, resolve(source, *word, at, bytes), 2);
         }
-    return poll.best;
+    return ranking.best;
 }

@@ -24,7 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(names, names_free)
 /* The declarations of the parameters of the function `symbol`, or NULL. */
 const GArray *names_parameters(const names *source, const char *symbol);
 
-/* The likeliest variable to fill `bytes` of the frame of `symbol`, given the `sites` that touch
+/* The likeliest variable to fill `bytes` of the frame of `symbol`, given the `sites` that access
  * them, or NULL. Passes over the declarations in `taken`. */
 const declaration *names_guess(names *source, const char *symbol, uint32_t bytes,
                                const GPtrArray *sites, GHashTable *taken);

@@ -5,7 +5,7 @@
 #endif
 
 /* From the technical specifications in NVIDIA's Programming Guide, and the cards' data sheets. */
-static const card cards[] = {
+static const gpu_model models[] = {
     {75, 1024, 64, 40, "T4"},          {80, 2048, 164, 108, "A100"},
     {86, 1536, 100, 82, "RTX 3090"},   {87, 1536, 164, 16, "Jetson AGX Orin"},
     {88, 1536, 100, 0, NULL},          {89, 1536, 100, 128, "RTX 4090"},
@@ -13,11 +13,11 @@ static const card cards[] = {
     {103, 2048, 228, 0, NULL},         {110, 1536, 228, 0, NULL},
     {120, 1536, 100, 170, "RTX 5090"}, {121, 1536, 100, 48, "GB10"}};
 
-card card_of(unsigned sm, unsigned sms) {
-    card device = {.sm = sm};
-    for (size_t i = 0; i < G_N_ELEMENTS(cards); i++)
-        if (cards[i].sm == sm)
-            device = cards[i];
+gpu_model gpu_model_of(unsigned sm, unsigned sms) {
+    gpu_model device = {.sm = sm};
+    for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
+        if (models[i].sm == sm)
+            device = models[i];
     if (sms && sms != device.sms) {
         device.sms = sms;
         device.name = NULL;
@@ -25,16 +25,16 @@ card card_of(unsigned sm, unsigned sms) {
     return device;
 }
 
-uint64_t card_reservation(const card *device, uint32_t local_bytes) {
+uint64_t local_reservation(const gpu_model *device, uint32_t local_bytes) {
     return (uint64_t)local_bytes * device->threads_per_sm * device->sms;
 }
 
-const char *limiters_text(const occupancy *resident) {
-    return text_take(g_strjoinv(" and ", (char **)resident->limited_by));
+const char *limiters_text(const occupancy *residency) {
+    return text_take(g_strjoinv(" and ", (char **)residency->limited_by));
 }
 
 #if WM_HAS_TOOLKIT
-occupancy occupancy_of(const card *device, const launch_needs *needs) {
+occupancy occupancy_of(const gpu_model *device, const launch_needs *needs) {
     const size_t shared = device->shared_kib * 1024UL, reserved = device->sm >= 80 ? 1024 : 0;
     const cudaOccDeviceProp properties = {.computeMajor = device->sm / 10,
                                           .computeMinor = device->sm % 10,
@@ -56,30 +56,30 @@ occupancy occupancy_of(const card *device, const launch_needs *needs) {
                                               .numBlockBarriers = needs->barriers};
     /* Left zero, this would ask for the smallest carve-out. */
     const cudaOccDeviceState state = {.carveoutConfig = SHAREDMEM_CARVEOUT_DEFAULT};
-    occupancy resident = {.block = needs->block};
+    occupancy residency = {.block = needs->block};
     cudaOccResult result;
     if (!device->threads_per_sm || cudaOccMaxActiveBlocksPerMultiprocessor(
                                        &result, &properties, &attributes, &state, needs->block,
                                        needs->dynamic_shared) != CUDA_OCC_SUCCESS)
-        return resident;
-    resident.known = true;
+        return residency;
+    residency.known = true;
     if (needs->max_block && needs->block > needs->max_block) {
-        resident.limited_by[0] = "launch bounds";
-        return resident;
+        residency.limited_by[0] = "launch bounds";
+        return residency;
     }
-    resident.blocks_per_sm = result.activeBlocksPerMultiprocessor;
+    residency.blocks_per_sm = result.activeBlocksPerMultiprocessor;
     const unsigned whole_warps = (needs->block + 31) / 32 * 32;
-    resident.percent = 100.0 * resident.blocks_per_sm * whole_warps / device->threads_per_sm;
+    residency.percent = 100.0 * residency.blocks_per_sm * whole_warps / device->threads_per_sm;
     /* In the order of the bits of cudaOccLimitingFactor. */
     static const char *const limiters[LIMITER_KINDS] = {"warps",  "registers", "shared memory",
                                                         "blocks", "barriers",  "virtual resources"};
     for (unsigned bit = 0, count = 0; bit < LIMITER_KINDS; bit++)
         if (result.limitingFactors >> bit & 1)
-            resident.limited_by[count++] = limiters[bit];
-    return resident;
+            residency.limited_by[count++] = limiters[bit];
+    return residency;
 }
 #else
-occupancy occupancy_of(const card *device, const launch_needs *needs) {
+occupancy occupancy_of(const gpu_model *device, const launch_needs *needs) {
     (void)device;
     return (occupancy){.block = needs->block};
 }

@@ -9,14 +9,14 @@ typedef struct {
     unsigned threads_per_sm, shared_kib; /* 0 for an architecture that we do not know */
     unsigned sms;                        /* 0 if unknown */
     const char *name;                    /* of a card with that many SMs, or NULL */
-} card;
+} gpu_model;
 
 /* `sms` of 0 picks a well-known card of the architecture. */
-card card_of(unsigned sm, unsigned sms);
+gpu_model gpu_model_of(unsigned sm, unsigned sms);
 
 /* An estimate of what the driver sets aside for `local_bytes` a thread; 0 if the card
  * is unknown. */
-uint64_t card_reservation(const card *device, uint32_t local_bytes);
+uint64_t local_reservation(const gpu_model *device, uint32_t local_bytes);
 
 typedef struct {
     unsigned block, registers, static_shared, dynamic_shared, barriers;
@@ -33,9 +33,9 @@ typedef struct {
 } occupancy;
 
 /* Unknown for an unknown architecture, or if the command was built without a toolkit. */
-occupancy occupancy_of(const card *device, const launch_needs *needs);
+occupancy occupancy_of(const gpu_model *device, const launch_needs *needs);
 
 /* "registers and shared memory" */
-const char *limiters_text(const occupancy *resident);
+const char *limiters_text(const occupancy *residency);
 
 #endif

@@ -26,7 +26,7 @@ static const char *padded(const char *words, int width) {
 }
 
 static const char *local_summary(const report *all, const kernel_report *kernel) {
-    const uint64_t reserved = card_reservation(&all->device, kernel->local_bytes);
+    const uint64_t reserved = local_reservation(&all->device, kernel->local_bytes);
     const char *amount = styled(RED, local_text(kernel->unbounded, kernel->local_bytes));
     if (!reserved)
         return amount;
@@ -34,13 +34,13 @@ static const char *local_summary(const report *all, const kernel_report *kernel)
                 kernel->unbounded ? "at least" : "about", size_text(reserved));
 }
 
-static const char *occupancy_text(const occupancy *resident) {
-    if (!resident->known)
+static const char *occupancy_text(const occupancy *residency) {
+    if (!residency->known)
         return "unknown";
-    if (resident->percent >= 100)
-        return text("100%% at %u threads a block", resident->block);
-    return text("%.0f%% at %u threads a block, limited by %s", resident->percent, resident->block,
-                limiters_text(resident));
+    if (residency->percent >= 100)
+        return text("100%% at %u threads a block", residency->block);
+    return text("%.0f%% at %u threads a block, limited by %s", residency->percent, residency->block,
+                limiters_text(residency));
 }
 
 static const char *shared_text(const kernel_report *kernel) {
@@ -54,7 +54,7 @@ static const char *resources_text(const kernel_report *kernel) {
     const char *shared = kernel->shared_bytes ? text(", %u B shared", kernel->shared_bytes) : "";
     return text("%u registers%s%s, occupancy %s", kernel->registers, shared,
                 kernel->dynamic_shared == ANSWER_YES ? ", dynamic shared" : "",
-                occupancy_text(&kernel->resident));
+                occupancy_text(&kernel->residency));
 }
 
 static const char *bytes_text(const finding *found) {
@@ -142,11 +142,11 @@ static void print_everything(const report *all, const kernel_report *kernel) {
     print_extents(kernel->shared_arrays, false);
     printf("  constant   %s of __constant__ data in its module\n", size_text(constant_bytes));
     print_extents(constants, true);
-    printf("  occupancy  %s", occupancy_text(&kernel->resident));
-    if (kernel->resident.percent >= 100)
-        printf(", limited by %s", limiters_text(&kernel->resident));
-    if (kernel->resident.known)
-        printf(" (%s an SM)", counted(kernel->resident.blocks_per_sm, "block"));
+    printf("  occupancy  %s", occupancy_text(&kernel->residency));
+    if (kernel->residency.percent >= 100)
+        printf(", limited by %s", limiters_text(&kernel->residency));
+    if (kernel->residency.known)
+        printf(" (%s an SM)", counted(kernel->residency.blocks_per_sm, "block"));
     printf("\n  local      %s\n",
            !is_in_registers(kernel) ? local_summary(all, kernel)
            : kernel->findings->len
@@ -168,8 +168,8 @@ static void print_reservation(const report *all) {
     uint32_t most = 0;
     for (unsigned i = 0; i < all->kernels->len; i++)
         most = MAX(most, ((const kernel_report *)all->kernels->pdata[i])->local_bytes);
-    const card *device = &all->device;
-    if (card_reservation(device, most))
+    const gpu_model *device = &all->device;
+    if (local_reservation(device, most))
         printf("The driver reserves once, for the largest stack launched. Estimates are for %u SMs "
                "of %u threads%s; see --sms.\n",
                device->sms, device->threads_per_sm,
@@ -179,12 +179,13 @@ static void print_reservation(const report *all) {
 }
 
 void report_print(const report *all, bool everything) {
-    unsigned troubled = 0;
+    unsigned with_findings = 0;
     for (unsigned i = 0; i < all->kernels->len; i++)
-        troubled += ((const kernel_report *)all->kernels->pdata[i])->findings->len > 0;
+        with_findings += ((const kernel_report *)all->kernels->pdata[i])->findings->len > 0;
     printf("%s, %s: %s%s\n", printable(all->file), all->arch, counted(all->kernels->len, "kernel"),
-           troubled && all->kernels->len > 1 ? text(", %u with findings, worst first", troubled)
-                                             : "");
+           with_findings && all->kernels->len > 1
+               ? text(", %u with findings, worst first", with_findings)
+               : "");
     for (unsigned i = 0; i < all->notes->len; i++)
         puts(styled(YELLOW, all->notes->pdata[i]));
     print_reservation(all);

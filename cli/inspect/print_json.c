@@ -71,7 +71,7 @@ static json_t *finding_json(const finding *found) {
 }
 
 static json_t *local_json(const report *all, const kernel_report *kernel) {
-    const uint64_t reserved = card_reservation(&all->device, kernel->local_bytes);
+    const uint64_t reserved = local_reservation(&all->device, kernel->local_bytes);
     const bool none = !kernel->unbounded && !kernel->local_bytes;
     return json_pack("{s:b, s:o, s:o, s:o, s:I, s:I}",
                      "bounded", !kernel->unbounded,
@@ -82,15 +82,15 @@ static json_t *local_json(const report *all, const kernel_report *kernel) {
                      "spill_load_bytes", (json_int_t)kernel->spill_load_bytes);
 }
 
-static json_t *occupancy_json(const occupancy *resident) {
-    if (!resident->known)
+static json_t *occupancy_json(const occupancy *residency) {
+    if (!residency->known)
         return json_null();
     return json_pack("{s:i, s:i, s:f, s:o}",
-                     "block", (int)resident->block,
-                     "blocks_per_sm", (int)resident->blocks_per_sm,
-                     "percent", resident->percent,
-                     "limited_by", strings(resident->limited_by,
-                                           g_strv_length((char **)resident->limited_by)));
+                     "block", (int)residency->block,
+                     "blocks_per_sm", (int)residency->blocks_per_sm,
+                     "percent", residency->percent,
+                     "limited_by", strings(residency->limited_by,
+                                           g_strv_length((char **)residency->limited_by)));
 }
 
 static json_t *kernel_json(const report *all, const kernel_report *kernel, unsigned module) {
@@ -115,7 +115,7 @@ static json_t *kernel_json(const report *all, const kernel_report *kernel, unsig
                                         ? json_null()
                                         : json_boolean(kernel->dynamic_shared == ANSWER_YES),
                      "local", local_json(all, kernel),
-                     "occupancy", occupancy_json(&kernel->resident),
+                     "occupancy", occupancy_json(&kernel->residency),
                      "calls_malloc", count_findings(kernel, FINDING_MALLOC) > 0,
                      "findings", findings);
 }

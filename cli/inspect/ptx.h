@@ -1,4 +1,4 @@
-/* What machine code has forgotten and PTX still knows: where one local variable ends and the next
+/* What PTX records and machine code does not: where one local variable ends and the next
  * begins, and the names of shared arrays. PTX is not final, so no total is taken from it. */
 #ifndef WORKMEM_CLI_PTX_H
 #define WORKMEM_CLI_PTX_H

@@ -63,9 +63,9 @@ unsigned count_findings(const kernel_report *kernel, finding_kind kind) {
     return count;
 }
 
-/* An unbounded stack, then the most local memory, then the gravest other finding,
+/* An unbounded stack, then the most local memory, then the most serious other finding,
  * then registers. */
-static uint64_t badness(const kernel_report *kernel) {
+static uint64_t severity(const kernel_report *kernel) {
     uint64_t others = 0;
     for (finding_kind kind = FINDING_CANNOT_LAUNCH; kind < FINDING_KINDS; kind++)
         others = others << 1 | (count_findings(kernel, kind) > 0);
@@ -75,7 +75,7 @@ static uint64_t badness(const kernel_report *kernel) {
 
 static int worst_first(const void *left, const void *right) {
     const kernel_report *a = *(kernel_report *const *)left, *b = *(kernel_report *const *)right;
-    const uint64_t of_a = badness(a), of_b = badness(b);
+    const uint64_t of_a = severity(a), of_b = severity(b);
     return of_a != of_b ? (of_a > of_b ? -1 : 1) : strcmp(a->name, b->name);
 }
 

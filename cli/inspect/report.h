@@ -77,13 +77,13 @@ typedef struct {
     uint32_t local_bytes; /* a lower bound, if `unbounded` */
     bool unbounded;
     uint32_t spill_store_bytes, spill_load_bytes;
-    occupancy resident;
+    occupancy residency;
     GArray *findings;
 } kernel_report;
 
 typedef struct {
     const char *file, *arch;
-    card device;
+    gpu_model device;
     GPtrArray *modules, *kernels; /* The kernels are sorted, worst first. */
     GPtrArray *notes;             /* strings: what a reader should know of this input */
     GPtrArray *regressions;       /* strings */

@@ -20,8 +20,8 @@ bool is_system_call(const char *symbol) {
 
 static void routine_free(void *data) {
     routine *old = data;
-    g_ptr_array_unref(old->followers);
-    g_array_unref(old->touches);
+    g_ptr_array_unref(old->subroutines);
+    g_array_unref(old->accesses);
     g_array_unref(old->calls);
     g_array_unref(old->divergent_reads);
     g_free(old->pointers);
@@ -35,25 +35,26 @@ static const char *symbol_of(const char *label) {
     return text_take(g_strndup(symbol, strcspn(symbol, "$")));
 }
 
-static void add_touch(const tracer *trace, const instruction *step, value address, touch use) {
+static void add_access(const tracer *trace, const instruction *step, value address,
+                       frame_access use) {
     use.offset = address.offset;
     use.site = step->site;
     const routine *owner = trace->here->pdata[address.routine];
-    g_array_append_val(owner->touches, use);
+    g_array_append_val(owner->accesses, use);
 }
 
-static void trace_frame_access(const tracer *trace, const moment *now, value address,
+static void trace_frame_access(const tracer *trace, const program_point *now, value address,
                                const operand *data) {
     const instruction *step = now->step;
     const function *owner = now->cpu->owner;
-    touch use = {.kind = address.moves ? TOUCH_INDEXED : TOUCH_FIXED,
-                 .bytes = access_bytes(step),
-                 .is_store = data != NULL,
-                 .argument = -1};
+    frame_access use = {.kind = address.variable ? ACCESS_INDEXED : ACCESS_FIXED,
+                        .bytes = access_bytes(step),
+                        .is_store = data != NULL,
+                        .argument = -1};
     if (g_hash_table_contains(owner->spills, GUINT_TO_POINTER(step->address))) {
-        use.kind = TOUCH_SPILL;
+        use.kind = ACCESS_SPILL;
     } else if (data && trace->reducing_angle) {
-        use.kind = TOUCH_MATHS;
+        use.kind = ACCESS_MATHS;
     } else if (data) {
         const value stored = machine_read(now->cpu, step, data);
         use.argument = stored.base == BASE_PARAMETER ? argument_at(owner, stored.offset) : -1;
@@ -61,14 +62,14 @@ static void trace_frame_access(const tracer *trace, const moment *now, value add
             use.argument_offset = stored.offset - owner->parameter_base -
                                   g_array_index(owner->parameters, extent, use.argument).offset;
     }
-    add_touch(trace, step, address, use);
+    add_access(trace, step, address, use);
 }
 
-static void trace_global_access(pointer_use *use, const moment *now, value address) {
+static void trace_global_access(pointer_use *use, const program_point *now, value address) {
     const instruction *step = now->step;
     if (stores_globally(step)) {
         use->written |= address.arguments;
-        use->may_recycle |= !address.arguments && address.base != BASE_SYMBOL;
+        use->may_communicate |= !address.arguments && address.base != BASE_SYMBOL;
     } else if (word_in("CONSTANT", step->modifiers)) {
         use->read_only_path |= address.arguments;
     } else {
@@ -82,20 +83,20 @@ static void trace_global_access(pointer_use *use, const moment *now, value addre
     }
 }
 
-/* An address written to memory is out of sight from then on. A spilled one is merely lost. */
-static void trace_stored_data(const tracer *trace, const moment *now, const operand *data) {
+/* An address that is written to memory escapes: the analysis does not follow it from there. */
+static void trace_stored_data(const tracer *trace, const program_point *now, const operand *data) {
     const instruction *step = now->step;
     const routine *head = trace->here->pdata[0];
     for (unsigned k = 0; data->reg && k < result_registers(step); k++) {
         const value stored = machine_register(now->cpu, step, data->reg + k);
         if (stored.base == BASE_FRAME && stored.generic)
-            add_touch(trace, step, stored, (touch){.kind = TOUCH_STORED, .argument = -1});
+            add_access(trace, step, stored, (frame_access){.kind = ACCESS_STORED, .argument = -1});
         if (head->pointers && step->opcode[2] != 'G')
-            head->pointers->handed_on |= stored.arguments;
+            head->pointers->escaped |= stored.arguments;
     }
 }
 
-static void trace_memory(tracer *trace, const moment *now, const operand *place) {
+static void trace_memory(tracer *trace, const program_point *now, const operand *place) {
     const instruction *step = now->step;
     const routine *head = trace->here->pdata[0];
     const value address = machine_address(now->cpu, step, place);
@@ -110,7 +111,7 @@ static void trace_memory(tracer *trace, const moment *now, const operand *place)
         trace->reducing_angle = true;
 }
 
-static void trace_constant(routine *current, const moment *now, const operand *place) {
+static void trace_constant(routine *current, const program_point *now, const operand *place) {
     const value address = machine_address(now->cpu, now->step, place);
     /* The other banks hold the compiler's own tables. */
     if (!address.per_thread || (place->bank != 0 && place->bank != USER_BANK))
@@ -122,7 +123,7 @@ static void trace_constant(routine *current, const moment *now, const operand *p
     g_array_append_val(current->divergent_reads, read);
 }
 
-static bool passes_register(const moment *now, unsigned reg) {
+static bool passes_register(const program_point *now, unsigned reg) {
     if (now->passed)
         return now->passed->has[reg] && reg != STACK_POINTER;
     if (now->callee && is_system_call(now->callee))
@@ -130,39 +131,39 @@ static bool passes_register(const moment *now, unsigned reg) {
     return reg - FIRST_ARGUMENT_REGISTER < ARGUMENT_REGISTERS;
 }
 
-static void trace_call(const tracer *trace, routine *current, const moment *now) {
+static void trace_call(const tracer *trace, routine *current, const program_point *now) {
     const call_site call = {now->callee, now->step->site};
     g_array_append_val(current->calls, call);
     pointer_use *pointers = current->head->pointers;
     if (pointers && !now->passed)
-        pointers->may_recycle |= !now->callee || !word_in(now->callee, "vprintf __assertfail");
+        pointers->may_communicate |= !now->callee || !word_in(now->callee, "vprintf __assertfail");
     for (unsigned reg = FIRST_UNIFORM; reg < REGISTER_LIMIT; reg++) {
         if (!passes_register(now, reg))
             continue;
         const value passed = machine_register(now->cpu, now->step, reg);
         if (passed.base == BASE_FRAME && (passed.generic || now->passed))
-            add_touch(trace, now->step, passed,
-                      (touch){.kind = TOUCH_PASSED,
-                              .argument = -1,
-                              .callee = now->callee ? symbol_of(now->callee) : NULL});
+            add_access(trace, now->step, passed,
+                       (frame_access){.kind = ACCESS_PASSED,
+                                      .argument = -1,
+                                      .callee = now->callee ? symbol_of(now->callee) : NULL});
         if (pointers && !now->passed)
-            pointers->handed_on |= passed.arguments;
+            pointers->escaped |= passed.arguments;
     }
 }
 
-static void trace_stack_pointer(routine *current, const moment *now) {
+static void trace_stack_pointer(routine *current, const program_point *now) {
     const value moved = machine_result(now->cpu, now->step);
     if (moved.base != BASE_FRAME)
         return;
-    if (moved.moves && !current->allocates_on_stack) {
+    if (moved.variable && !current->allocates_on_stack) {
         current->allocates_on_stack = true;
         current->stack_allocation = now->step->site;
-    } else if (!moved.moves && (int32_t)moved.offset < 0) {
+    } else if (!moved.variable && (int32_t)moved.offset < 0) {
         current->frame = MAX(current->frame, 0U - moved.offset);
     }
 }
 
-static void trace_instruction(const moment *now, void *data) {
+static void trace_instruction(const program_point *now, void *data) {
     tracer *trace = data;
     const instruction *step = now->step;
     routine *current = trace->here->pdata[step->routine];
@@ -186,7 +187,7 @@ static void trace_instruction(const moment *now, void *data) {
     current->uses_shared |= word_in(step->opcode, "LDS STS ATOMS LDSM STSM LDGSTS UTMALDG UBLKCP");
     current->uses_generic |= word_in(step->opcode, "LD ST ATOM");
     if (current->head->pointers)
-        current->head->pointers->may_recycle |=
+        current->head->pointers->may_communicate |=
             word_in(step->opcode, "MEMBAR ATOM ATOMG CCTL") ||
             (word_in("STRONG", step->modifiers) && !word_in(step->opcode, "RED REDG"));
 }
@@ -203,14 +204,14 @@ static void trace_section(const section *code, void *data) {
         *found = (routine){.label = label,
                            .symbol = i == 0 && owner->is_kernel ? label : symbol_of(label),
                            .head = i == 0 ? found : trace->here->pdata[0],
-                           .followers = g_ptr_array_new(),
+                           .subroutines = g_ptr_array_new(),
                            .pointers = i == 0 && owner->is_kernel ? g_new0(pointer_use, 1) : NULL,
-                           .touches = g_array_new(FALSE, FALSE, sizeof(touch)),
+                           .accesses = g_array_new(FALSE, FALSE, sizeof(frame_access)),
                            .calls = g_array_new(FALSE, FALSE, sizeof(call_site)),
                            .divergent_reads = g_array_new(FALSE, FALSE, sizeof(divergent_read))};
         g_ptr_array_add(trace->here, found);
         if (i > 0)
-            g_ptr_array_add(found->head->followers, found);
+            g_ptr_array_add(found->head->subroutines, found);
         /* The table owns each routine, even one whose label a damaged listing repeats. */
         while (g_hash_table_contains(trace->routines, label))
             label = text("%s'", label);

@@ -4,15 +4,15 @@
 
 #include "machine.h"
 
-/* One use of a stack frame. At one offset, an earlier kind explains more than a later one. */
+/* One use of a stack frame. At one offset, the kind listed first is reported as the cause. */
 typedef struct {
     enum {
-        TOUCH_MATHS,   /* a store by the inlined slow path of sinf, cosf or tanf */
-        TOUCH_PASSED,  /* the address goes to `callee`, or through a pointer if that is NULL */
-        TOUCH_STORED,  /* the address is written to memory */
-        TOUCH_INDEXED, /* a load or store at this offset plus a run-time amount */
-        TOUCH_FIXED,
-        TOUCH_SPILL
+        ACCESS_MATHS,   /* a store by the inlined slow path of sinf, cosf or tanf */
+        ACCESS_PASSED,  /* the address goes to `callee`, or through a pointer if that is NULL */
+        ACCESS_STORED,  /* the address is written to memory */
+        ACCESS_INDEXED, /* a load or store at this offset plus a run-time amount */
+        ACCESS_FIXED,
+        ACCESS_SPILL
     } kind;
     uint32_t offset, bytes;
     bool is_store;
@@ -20,7 +20,7 @@ typedef struct {
     uint32_t argument_offset; /* and where in it */
     const char *callee;
     const site *site;
-} touch;
+} frame_access;
 
 typedef struct {
     const char *callee; /* NULL through a pointer */
@@ -37,24 +37,24 @@ typedef struct {
 /* How a kernel uses the memory that its arguments point to: bit i is for argument i. */
 typedef struct {
     uint64_t read_only_path, read_plainly, written;
-    uint64_t handed_on;                              /* to code or memory that was not followed */
+    uint64_t escaped;                                /* to code or memory that was not followed */
     const site *read_after_store[TRACKED_ARGUMENTS]; /* the first such plain load */
     uint64_t reads_after_store;
-    bool may_recycle; /* it synchronises with other threads, or writes where we cannot tell */
+    bool may_communicate; /* it synchronises with other threads, or writes where we cannot tell */
 } pointer_use;
 
 typedef struct routine {
-    const char *label;     /* "$KERNEL$SYMBOL" for a kernel's private copy; interned */
-    const char *symbol;    /* as the source would have it mangled; interned */
-    struct routine *head;  /* the first of its section, which may be itself */
-    GPtrArray *followers;  /* a head's: the other routines of its section */
-    pointer_use *pointers; /* a kernel's */
+    const char *label;      /* "$KERNEL$SYMBOL" for a kernel's private copy; interned */
+    const char *symbol;     /* as the source would have it mangled; interned */
+    struct routine *head;   /* the first of its section, which may be itself */
+    GPtrArray *subroutines; /* a head's: the other routines of its section */
+    pointer_use *pointers;  /* a kernel's */
     const site *entry;
     uint32_t frame; /* what it takes from the stack; a private copy with none uses its head's */
     bool allocates_on_stack, uses_shared;
     bool uses_generic; /* pointers, which may reach shared memory as well */
     const site *stack_allocation;
-    GArray *touches; /* of its own variables, also by its callees */
+    GArray *accesses; /* of its own variables, also by its callees */
     GArray *calls, *divergent_reads;
 } routine;
 

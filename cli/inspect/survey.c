@@ -14,9 +14,9 @@
 enum { LONGEST_ARGUMENT = 100000 };
 
 typedef struct {
-    question asked;
+    analysis_options asked;
     const char *arch;
-    names *source; /* of a .cu file, which is one bundle, so that one thread uses it; or NULL */
+    names *source; /* of a .cu file, which is one fatbin, so that one thread uses it; or NULL */
     size_t total_bytes;
     atomic_size_t done_bytes;
     atomic_bool failed;
@@ -24,13 +24,13 @@ typedef struct {
 } shared_work;
 
 typedef struct {
-    const bundle *code;
+    const fatbin *code;
     report *part;
     unsigned kernels_seen;
     GError *error;
 } job;
 
-static bool has_wanted_kernel(const cubin *module, const question *asked) {
+static bool has_wanted_kernel(const cubin *module, const analysis_options *asked) {
     for (unsigned i = 0; i < module->kernels->len; i++)
         if (kernel_is_wanted(asked, ((const function *)module->kernels->pdata[i])->symbol))
             return true;
@@ -38,7 +38,7 @@ static bool has_wanted_kernel(const cubin *module, const question *asked) {
 }
 
 /* nvdisasm takes most of the time, so it skips unwanted kernels, if a command line can say so. */
-static char *disassemble(const char *path, const cubin *module, const question *asked,
+static char *disassemble(const char *path, const cubin *module, const analysis_options *asked,
                          GError **error) {
     g_autoptr(GString) only = g_string_new("-fun");
     GHashTableIter each;
@@ -76,7 +76,7 @@ static bool survey_cubin(const unpacked *files, const shared_work *work, job *ta
     g_autoptr(GHashTable) routines = routines_read(listing, module, sites);
     g_autoptr(GHashTable) ptx = ptx_read(ptx_text ? ptx_text : module->ptx->str);
     g_autoptr(names) own_names = names_read(module->debug ? elf : NULL);
-    const evidence known = {module, routines, ptx, work->source ? work->source : own_names};
+    const module_context known = {module, routines, ptx, work->source ? work->source : own_names};
     module_report *summary = analyse_module(&known, &work->asked, task->part, &task->error);
     if (summary) {
         summary->name = task->code->name;
@@ -90,7 +90,7 @@ static void run_job(void *data, void *shared) {
     shared_work *work = shared;
     const char *folder = work->failed ? NULL : tools_folder(&task->error);
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(unpacked));
-    bool sound = folder && bundle_unpack(task->code, work->arch, folder, found, &task->error);
+    bool sound = folder && fatbin_unpack(task->code, work->arch, folder, found, &task->error);
     for (unsigned i = 0; sound && i < found->len; i++)
         sound = survey_cubin(&g_array_index(found, unpacked, i), work, task);
     if (folder)
@@ -103,12 +103,12 @@ static void run_job(void *data, void *shared) {
 }
 
 /* Returns how many kernels there are, wanted or not. */
-static unsigned survey_bundles(const binary *input, shared_work *work, report *all,
+static unsigned survey_fatbins(const binary *input, shared_work *work, report *all,
                                GError **error) {
-    const unsigned count = input->bundles->len;
+    const unsigned count = input->fatbins->len;
     g_autofree job *jobs = g_new0(job, count);
     for (unsigned i = 0; i < count; i++) {
-        jobs[i] = (job){.code = &g_array_index(input->bundles, bundle, i), .part = report_new("")};
+        jobs[i] = (job){.code = &g_array_index(input->fatbins, fatbin, i), .part = report_new("")};
         work->total_bytes += jobs[i].code->size;
     }
     work->show_progress = count > 1 && isatty(STDERR_FILENO);
@@ -138,7 +138,7 @@ static names *read_debug_build(const char *path, const char *arch) {
     const char *folder = input ? tools_folder(NULL) : NULL;
     g_autofree char *image = NULL;
     gsize size = 0;
-    if (!folder || !bundle_unpack((bundle *)input->bundles->data, arch, folder, found, NULL) ||
+    if (!folder || !fatbin_unpack((fatbin *)input->fatbins->data, arch, folder, found, NULL) ||
         found->len == 0 ||
         !g_file_get_contents(g_array_index(found, unpacked, 0).cubin, &image, &size, NULL))
         return NULL;
@@ -183,7 +183,7 @@ static void add_notes(report *all) {
                  "This code is not linked yet (-rdc), so its figures may still rise.");
         add_note(all, !kernel->module->has_lines && kernel->findings->len > 0,
                  "For source lines, build with -lineinfo; for names too, inspect the .cu file.");
-        add_note(all, !kernel->resident.known,
+        add_note(all, !kernel->residency.known,
                  "Occupancy is unknown: it takes a workmem built with a CUDA toolkit that knows "
                  "this architecture.");
     }
@@ -210,12 +210,12 @@ static bool survey_file(const survey_request *request, report *all, GError **err
                                                    &others, error)))
         return false;
     if (is_source)
-        ((bundle *)input->bundles->data)->name = text_take(g_path_get_basename(request->file));
-    all->device = card_of(arch_number(all->arch), request->sms);
+        ((fatbin *)input->fatbins->data)->name = text_take(g_path_get_basename(request->file));
+    all->device = gpu_model_of(arch_number(all->arch), request->sms);
     g_autoptr(names) source = read_debug_build(built.debug_binary, all->arch);
     shared_work work = {.asked = request->asked, .arch = all->arch, .source = source};
     work.asked.device = all->device;
-    const unsigned kernels = survey_bundles(input, &work, all, error);
+    const unsigned kernels = survey_fatbins(input, &work, all, error);
     if (*error)
         return false;
     if (kernels == 0)

@@ -10,7 +10,7 @@ typedef struct {
     const char *preferred_arch; /* the first choice then */
     unsigned sms;               /* 0 for a well-known card */
     char **nvcc_flags;
-    question asked; /* but for its device, which follows from the architecture */
+    analysis_options asked; /* but for its device, which follows from the architecture */
 } survey_request;
 
 /* Release the result with report_free. */

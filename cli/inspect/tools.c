@@ -8,13 +8,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-static struct sigaction previous[G_N_ELEMENTS(endings)];
-static atomic_int held_signal;
+static const int fatal_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+static struct sigaction previous[G_N_ELEMENTS(fatal_signals)];
+static atomic_int deferred_signal;
 static const char *private_folder;
 
-static void hold(int number) {
-    held_signal = number;
+static void defer(int number) {
+    deferred_signal = number;
 }
 
 static const char *folder_within(const char *parent, GError **error) {
@@ -28,19 +28,20 @@ static const char *folder_within(const char *parent, GError **error) {
 bool tools_open(GError **error) {
     if (!(private_folder = folder_within(g_get_tmp_dir(), error)))
         return false;
-    const struct sigaction holding = {.sa_handler = hold, .sa_flags = SA_RESTART};
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-        if (sigaction(endings[i], NULL, &previous[i]) == 0 && previous[i].sa_handler != SIG_IGN)
-            sigaction(endings[i], &holding, NULL);
+    const struct sigaction deferring = {.sa_handler = defer, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
+        if (sigaction(fatal_signals[i], NULL, &previous[i]) == 0 &&
+            previous[i].sa_handler != SIG_IGN)
+            sigaction(fatal_signals[i], &deferring, NULL);
     return true;
 }
 
 void tools_close(void) {
     tools_remove_folder(private_folder);
-    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++)
-        sigaction(endings[i], &previous[i], NULL);
-    if (held_signal)
-        raise(held_signal);
+    for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
+        sigaction(fatal_signals[i], &previous[i], NULL);
+    if (deferred_signal)
+        raise(deferred_signal);
 }
 
 const char *tools_folder(GError **error) {
@@ -70,7 +71,7 @@ const char *tools_find(const char *name) {
 char *tools_run(const char *const *arguments, const char *folder, GError **error) {
     const char *name = arguments[0];
     const char *path = tools_find(name);
-    if (held_signal) {
+    if (deferred_signal) {
         refuse(error, "interrupted");
         return NULL;
     }
@@ -86,14 +87,14 @@ char *tools_run(const char *const *arguments, const char *folder, GError **error
     command[0] = g_strdup(path);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "TMPDIR", private_folder, TRUE);
     g_autofree char *output = NULL;
-    g_autofree char *complaint = NULL;
+    g_autofree char *diagnostics = NULL;
     g_autoptr(GError) outcome = NULL;
     int status = 0;
-    if (g_spawn_sync(folder, command, environment, G_SPAWN_DEFAULT, NULL, NULL, &output, &complaint,
-                     &status, &outcome) &&
+    if (g_spawn_sync(folder, command, environment, G_SPAWN_DEFAULT, NULL, NULL, &output,
+                     &diagnostics, &status, &outcome) &&
         g_spawn_check_wait_status(status, &outcome))
         return g_steal_pointer(&output);
-    const char *said = complaint && *complaint ? g_strchomp(complaint) : outcome->message;
+    const char *said = diagnostics && *diagnostics ? g_strchomp(diagnostics) : outcome->message;
     refuse(error, "%s failed:\n%s", name, printable_lines(said));
     return NULL;
 }

@@ -84,10 +84,10 @@ static bool analyse(GString **inputs) {
     g_autoptr(GHashTable) routines = routines_read(inputs[LISTING]->str, module, sites);
     g_autoptr(GHashTable) ptx = ptx_read(inputs[PTX]->str);
     g_autoptr(report) all = report_new("all.cubin");
-    const question asked = {.device = all->device = card_of(90, 0)};
+    const analysis_options asked = {.device = all->device = gpu_model_of(90, 0)};
     all->arch = "sm_90";
     module_report *summary =
-        analyse_module(&(evidence){module, routines, ptx, source}, &asked, all, &error);
+        analyse_module(&(module_context){module, routines, ptx, source}, &asked, all, &error);
     assert_true(!summary == (error != NULL));
     if (!summary)
         return false;

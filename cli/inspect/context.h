@@ -1,0 +1,37 @@
+/* What the passes of the analysis share while they work on one kernel. */
+#ifndef WORKMEM_CLI_CONTEXT_H
+#define WORKMEM_CLI_CONTEXT_H
+
+#include "names.h"
+#include "ptx.h"
+#include "report.h"
+#include "routine.h"
+
+typedef struct {
+    const cubin *module;
+    GHashTable *routines, *ptx;
+    names *source;
+} module_context;
+
+typedef struct {
+    const routine *code;
+    const site *called_at; /* NULL for the kernel itself */
+    bool recursive;
+} reached;
+
+typedef struct {
+    const module_context *known;
+    const function *described;
+    const routine *code;
+    GArray *reached; /* the kernel first, then all that it can call */
+    kernel_report *out;
+} kernel_context;
+
+/* Adds `found`, blaming `at`, or failing that the call that leads to `within`. */
+void add_finding(const kernel_context *kernel, const reached *within, const site *at,
+                 finding found);
+
+/* "big", or failing a name "argument 2" */
+const char *argument_name(const kernel_report *kernel, unsigned index);
+
+#endif
