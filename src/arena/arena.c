@@ -2,6 +2,7 @@
 
 #include "common/device.h"
 #include "common/error.h"
+#include "common/memory.h"
 #include "common/sized.h"
 
 #include <stdlib.h>
@@ -25,29 +26,8 @@ static wm_status check_options(const char *call, size_t bytes, const wm_arena_op
                         alignment, LARGEST_ALIGNMENT);
     if (!options->memory)
         return WM_OK;
-    if ((uintptr_t)options->memory % alignment)
-        return wmi_fail(WM_ERROR_ARGUMENT, "%s: memory is at %p, not a multiple of %zu", call,
-                        options->memory, alignment);
-    struct cudaPointerAttributes where;
-    WMI_TRY(wmi_cuda(call, "looking up memory", cudaPointerGetAttributes(&where, options->memory)));
-    if (where.type == cudaMemoryTypeUnregistered || where.devicePointer != options->memory)
-        return wmi_fail(WM_ERROR_ARGUMENT,
-                        "%s: memory is at %p, which is not memory of this device: take it from "
-                        "cudaMalloc",
-                        call, options->memory);
-    return WM_OK;
-}
-
-/* On a stream of its own, as the legacy stream would wait for others and spoil their captures. */
-static wm_status zero_books_now(const char *call, wmi_arena_books *books) {
-    cudaStream_t stream;
-    WMI_TRY(wmi_cuda(call, "creating a stream",
-                     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
-    cudaError_t error = cudaMemsetAsync(books, 0, sizeof *books, stream);
-    if (error == cudaSuccess)
-        error = cudaStreamSynchronize(stream);
-    cudaStreamDestroy(stream);
-    return wmi_cuda(call, "clearing the books", error);
+    return wmi_check_callers_memory(call, options->memory, bytes, alignment,
+                                    WMI_ADDRESSABLE_MEMORY);
 }
 
 static wm_status allocate(const char *call, wm_arena *arena) {
@@ -60,7 +40,7 @@ static wm_status allocate(const char *call, wm_arena *arena) {
     }
     WMI_TRY(wmi_cuda(call, "allocating the books",
                      cudaMalloc((void **)&ref->wmi_books, sizeof *ref->wmi_books)));
-    return zero_books_now(call, ref->wmi_books);
+    return wmi_clear_now(call, ref->wmi_books, sizeof *ref->wmi_books);
 }
 
 static cudaError_t free_arena(wm_arena *arena) {

@@ -4,6 +4,7 @@
 #include "common/bounds.h"
 #include "common/device.h"
 #include "common/error.h"
+#include "common/memory.h"
 #include "common/sized.h"
 
 #include <stdlib.h>
@@ -123,28 +124,13 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
     return WM_OK;
 }
 
-static wm_status check_callers_memory(int device, char *memory, size_t bytes) {
-    char *const ends[] = {memory, memory + bytes - 1};
-    for (size_t i = 0; i < 2; i++) {
-        struct cudaPointerAttributes found;
-        WMI_TRY(wmi_cuda("wm_heap_create", "looking up options.memory",
-                         cudaPointerGetAttributes(&found, ends[i])));
-        if (found.type != cudaMemoryTypeManaged &&
-            (found.type != cudaMemoryTypeDevice || found.device != device))
-            return wmi_fail(WM_ERROR_ARGUMENT,
-                            "wm_heap_create: the %s byte of options.memory (%s at %p) is not "
-                            "memory of the current device, %d",
-                            i ? "last" : "first", wmi_bytes(bytes).text, (void *)memory, device);
-    }
-    return WM_OK;
-}
-
 static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *options) {
     heap->ref.page_shift = page_shift_for(options->max_bytes ? options->max_bytes : bytes);
     if (options->max_bytes) {
         WMI_TRY(lay_out_growable(heap, bytes, options->max_bytes));
     } else {
-        WMI_TRY(options->memory ? check_callers_memory(heap->device, options->memory, bytes)
+        WMI_TRY(options->memory ? wmi_check_callers_memory("wm_heap_create", options->memory, bytes,
+                                                           1, WMI_DEVICE_MEMORY)
                                 : allocate(heap, bytes));
         lay_out_fixed(heap, options->memory ? options->memory : heap->allocation, bytes);
     }

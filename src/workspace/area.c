@@ -3,6 +3,7 @@
 #include "common/device.h"
 #include "common/error.h"
 #include "common/graph_watch.h"
+#include "common/memory.h"
 #include "layout.h"
 #include "pool.h"
 

@@ -3,6 +3,7 @@
 
 #include "common/device.h"
 #include "common/error.h"
+#include "common/memory.h"
 
 typedef struct phrase {
     char text[400];

@@ -2,6 +2,7 @@
 
 #include "common/device.h"
 #include "common/error.h"
+#include "common/memory.h"
 #include "common/sized.h"
 #include "layout.h"
 
@@ -13,24 +14,11 @@ enum { AREAS_ALLOWED_FOR = 4 };
 /* A pool for many plans keeps this part of its budget for areas, up to a limit. */
 enum { AREA_FLOOR_SHARE = 256, MOST_AREA_FLOOR = 1 << 20 };
 
-static wm_status check_callers_memory(const char *call, const void *memory, size_t budget,
-                                      int device) {
+static wm_status check_callers_memory(const char *call, const void *memory, size_t budget) {
     if (budget == 0 || budget > WMI_LARGEST_POOL)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the budget, %s, must be the size of the memory",
                         call, wmi_bytes(budget).text);
-    if ((uintptr_t)memory % WMI_SLOT_UNIT)
-        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the memory, at %p, must be aligned to %d bytes",
-                        call, memory, WMI_SLOT_UNIT);
-    const char *ends[] = {memory, (const char *)memory + budget - 1};
-    for (int i = 0; i < 2; i++) {
-        struct cudaPointerAttributes end;
-        WMI_TRY(wmi_cuda(call, "looking up the memory", cudaPointerGetAttributes(&end, ends[i])));
-        if (end.type != cudaMemoryTypeManaged &&
-            (end.type != cudaMemoryTypeDevice || end.device != device))
-            return wmi_fail(WM_ERROR_ARGUMENT, "%s: the %s at %p are not all memory of device %d",
-                            call, wmi_bytes(budget).text, memory, device);
-    }
-    return WM_OK;
+    return wmi_check_callers_memory(call, memory, budget, WMI_SLOT_UNIT, WMI_DEVICE_MEMORY);
 }
 
 wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void *callers_memory) {
@@ -39,7 +27,7 @@ wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void 
     WMI_TRY(wmi_cuda(call, "counting the SMs",
                      cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device)));
     if (callers_memory) {
-        WMI_TRY(check_callers_memory(call, callers_memory, budget, device));
+        WMI_TRY(check_callers_memory(call, callers_memory, budget));
     } else {
         size_t unused, total;
         WMI_TRY(wmi_cuda(call, "sizing the device", cudaMemGetInfo(&unused, &total)));
@@ -103,17 +91,6 @@ wm_status wmi_pool_release(const char *call, wm_pool *pool) {
 
 wm_status wm_pool_destroy(wm_pool *pool) {
     return wmi_pool_release(__func__, pool);
-}
-
-wm_status wmi_clear_now(const char *call, void *memory, size_t bytes) {
-    cudaStream_t stream;
-    WMI_TRY(wmi_cuda(call, "creating a stream",
-                     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
-    cudaError_t error = cudaMemsetAsync(memory, 0, bytes, stream);
-    if (error == cudaSuccess)
-        error = cudaStreamSynchronize(stream);
-    cudaStreamDestroy(stream);
-    return wmi_cuda(call, "clearing the pool's memory", error);
 }
 
 wm_status wmi_pool_open_books(const char *call, wm_pool *pool) {

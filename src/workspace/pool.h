@@ -69,7 +69,4 @@ wm_status wmi_pool_open_books(const char *call, wm_pool *pool);
 wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
                                cudaStream_t stream, wmi_slots *slots);
 
-/* Clears device memory before it returns, and disturbs none of the caller's streams or captures. */
-wm_status wmi_clear_now(const char *call, void *memory, size_t bytes);
-
 #endif

@@ -251,7 +251,7 @@ static void bad_arguments_are_named(void) {
     assert_fails(wm_arena_create(&arena, 1, &options), WM_ERROR_ARGUMENT, "alignment is 512");
     options.alignment = 0;
     options.memory = DEVICE_ARRAY(char, 64) + 8;
-    assert_fails(wm_arena_create(&arena, 1, &options), WM_ERROR_ARGUMENT, "not a multiple of 16");
+    assert_fails(wm_arena_create(&arena, 1, &options), WM_ERROR_ARGUMENT, "aligned to 16");
     alignas(16) char on_the_host[16];
     options.memory = on_the_host;
     assert_fails(wm_arena_create(&arena, 1, &options), WM_ERROR_ARGUMENT, "cudaMalloc");

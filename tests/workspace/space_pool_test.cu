@@ -241,7 +241,7 @@ static void scratch_can_be_the_callers_memory(void) {
     alignas(256) static char on_the_host[KiB];
     options.memory = on_the_host;
     assert_fails(wm_pool_create(&pool, KiB, &options), WM_ERROR_ARGUMENT,
-                 "not all memory of device");
+                 "not memory of the current device");
 }
 
 /* Adds the number of blocks to `count`, by way of memory of the launch's own. */

@@ -28,6 +28,17 @@ typedef unsigned long long wmi_u64;
 #define WMI_BOTH static inline
 #endif
 
+/* An invariant of the library itself, in host or device code; never a check of the caller's input.
+ * Only the simulator's builds evaluate it, so it must have no side effect. */
+#ifdef WM_SIMULATOR
+#include <sim_hooks.h>
+#define WMI_ASSERT(condition)                                                                      \
+    ((condition) ? (void)0                                                                         \
+                 : sim_abort("%s:%d: assertion failed: %s", __FILE__, __LINE__, #condition))
+#else
+#define WMI_ASSERT(condition) ((void)0)
+#endif
+
 #ifdef __cplusplus
 /* T, where it must not be deduced: arguments then convert as they would in a call. */
 template <class T>

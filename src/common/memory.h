@@ -1,0 +1,21 @@
+/* Clearing device memory, and checking the memory that a caller supplies. */
+#ifndef WORKMEM_SRC_COMMON_MEMORY_H
+#define WORKMEM_SRC_COMMON_MEMORY_H
+
+#include <workmem/status.h>
+
+/* Zeroes device memory before it returns. It uses a stream of its own, since the legacy stream
+ * would wait for the caller's streams and invalidate their captures. */
+wm_status wmi_clear_now(const char *call, void *memory, size_t bytes);
+
+typedef enum wmi_memory_kinds {
+    WMI_DEVICE_MEMORY,     /* the current device's own, or managed */
+    WMI_ADDRESSABLE_MEMORY /* those, and mapped host memory or a peer's */
+} wmi_memory_kinds;
+
+/* Refuses an `options.memory` that is misaligned, or whose first or last byte is of another kind.
+ */
+wm_status wmi_check_callers_memory(const char *call, const void *memory, size_t bytes,
+                                   size_t alignment, wmi_memory_kinds kinds);
+
+#endif
