@@ -17,21 +17,21 @@ enum {
     MOST_ROUNDS = 4096
 };
 
-struct soak_tally {
+struct soak_counts {
     unsigned long long granted, refused, damaged, largest;
 };
 
 /* A live allocation, in a word that threads can swap:   nonce:7 | bytes:27 | start/16:30 */
-typedef unsigned long long parcel;
+typedef unsigned long long allocation;
 
 struct soak_state {
     wm_heap_ref heap;
     char *base;
-    soak_tally *tally;
+    soak_counts *counts;
 
     /* Stamps or reads back bytes 0, 16, 64, 256 and so on, then one in each MiB, and the last. They
-     * depend on the parcel, so an overlap shows. */
-    __device__ bool visit(parcel held, bool stamp) const {
+     * depend on the allocation, so an overlap shows. */
+    __device__ bool visit(allocation held, bool stamp) const {
         const uint32_t bytes = held >> 30 & ((1 << 27) - 1), key = mix(held ^ mix(held >> 32));
         char *memory = base + (held & ((1 << 30) - 1)) * 16;
         bool intact = true;
@@ -46,20 +46,21 @@ struct soak_state {
         return intact;
     }
 
-    __device__ parcel take(uint32_t bytes, uint32_t nonce) const {
+    __device__ allocation take(uint32_t bytes, uint32_t nonce) const {
         const char *memory = (char *)wm_malloc(heap, bytes);
         if (!memory)
             return 0;
-        const parcel held = (parcel)nonce << 57 | (parcel)bytes << 30 | (memory - base) / 16;
+        const allocation held =
+            (allocation)nonce << 57 | (allocation)bytes << 30 | (memory - base) / 16;
         visit(held, true);
         return held;
     }
 
-    __device__ void give(parcel held) const {
+    __device__ void give(allocation held) const {
         if (held == 0)
             return;
         if (!visit(held, false))
-            atomicAdd(&tally->damaged, 1);
+            atomicAdd(&counts->damaged, 1);
         wm_free(heap, base + (held & ((1 << 30) - 1)) * 16);
     }
 };
@@ -74,38 +75,39 @@ static __device__ uint32_t random_bytes(uint32_t random) {
 }
 
 /* Each allocation goes into a random cell, and is freed by whoever displaces it, on any stream. */
-static __global__ void swap_parcels(soak_state soak, parcel *cells, uint32_t seed, uint32_t turns) {
+static __global__ void swap_allocations(soak_state soak, allocation *cells, uint32_t seed,
+                                        uint32_t turns) {
     uint32_t granted = 0, largest = 0;
 #pragma unroll 1
     for (uint32_t turn = 0; turn < turns; turn++) {
         const uint32_t random = mix(mix(seed) + thread_id() * TURNS + turn);
         const uint32_t bytes = random_bytes(random);
-        const parcel mine = soak.take(bytes, random);
+        const allocation mine = soak.take(bytes, random);
         granted += mine != 0;
         largest = max(largest, mine ? bytes : 0);
         __threadfence();
-        const parcel theirs = atomicExch(&cells[mix(random + 3) % CELLS], mine);
+        const allocation theirs = atomicExch(&cells[mix(random + 3) % CELLS], mine);
         __threadfence();
         soak.give(theirs);
     }
-    atomicAdd(&soak.tally->granted, granted);
-    atomicAdd(&soak.tally->refused, turns - granted);
-    atomicMax(&soak.tally->largest, largest);
+    atomicAdd(&soak.counts->granted, granted);
+    atomicAdd(&soak.counts->refused, turns - granted);
+    atomicMax(&soak.counts->largest, largest);
 }
 
 /* Between them, these ask for more than the whole heap. */
-static __global__ void hog(soak_state soak, parcel *cells) {
-    const parcel held = soak.take(64 << 10 << thread_id() % 8, 0);
+static __global__ void hog(soak_state soak, allocation *cells) {
+    const allocation held = soak.take(64 << 10 << thread_id() % 8, 0);
     cells[thread_id()] = held;
-    atomicAdd(held ? &soak.tally->granted : &soak.tally->refused, 1);
+    atomicAdd(held ? &soak.counts->granted : &soak.counts->refused, 1);
 }
 
-static __global__ void empty_cells(soak_state soak, parcel *cells) {
+static __global__ void empty_cells(soak_state soak, allocation *cells) {
     soak.give(cells[thread_id()]);
     cells[thread_id()] = 0;
 }
 
-static __global__ void use_scratch(wm_space space, soak_tally *tally, uint32_t seed) {
+static __global__ void use_scratch(wm_space space, soak_counts *counts, uint32_t seed) {
     WM_ENTER(space);
     const auto words = wm_block_array<uint32_t>(space, 0);
     for (uint32_t i = threadIdx.x; i < words.size(); i += blockDim.x)
@@ -113,7 +115,7 @@ static __global__ void use_scratch(wm_space space, soak_tally *tally, uint32_t s
     __syncthreads();
     for (uint32_t i = blockDim.x - 1 - threadIdx.x; i < words.size(); i += blockDim.x)
         if (words[i] != seed + blockIdx.x + i)
-            atomicAdd(&tally->damaged, 1);
+            atomicAdd(&counts->damaged, 1);
 }
 
 static wm_heap_stats sound_stats(wm_heap *heap) {
@@ -129,8 +131,8 @@ static void soak() {
     wm_heap *heap;
     BENCH_OK(wm_heap_create(&heap, heap_bytes, NULL));
     const soak_state state = {wm_heap_get_ref(heap), (char *)sound_stats(heap).base,
-                              bench_zeroed<soak_tally>(1)};
-    parcel *cells = bench_zeroed<parcel>(CELLS + HOGS), *hogs = cells + CELLS;
+                              bench_zeroed<soak_counts>(1)};
+    allocation *cells = bench_zeroed<allocation>(CELLS + HOGS), *hogs = cells + CELLS;
 
     /* Each stream has slots of its own size, in a pool too small for all of its blocks. */
     wm_plan_options options = WM_PLAN_OPTIONS_INIT;
@@ -145,15 +147,15 @@ static void soak() {
     }
 
     static double times[MOST_ROUNDS];
-    soak_tally tally = {};
+    soak_counts counts = {};
     uint32_t rounds = 0, seed = 0, spells = 0;
     const auto work = [&](uint32_t threads, uint32_t turns) {
         for (int i = 0; i < STREAMS; i++) {
-            swap_parcels<<<threads / 256, 256, 0, streams[i]>>>(state, cells, ++seed, turns);
-            BENCH_OK(wm_launch(plans[i], use_scratch, 512, streams[i], state.tally, seed));
+            swap_allocations<<<threads / 256, 256, 0, streams[i]>>>(state, cells, ++seed, turns);
+            BENCH_OK(wm_launch(plans[i], use_scratch, 512, streams[i], state.counts, seed));
         }
     };
-    for (; (double)tally.granted < wanted_allocations && rounds < MOST_ROUNDS; rounds++) {
+    for (; (double)counts.granted < wanted_allocations && rounds < MOST_ROUNDS; rounds++) {
         times[rounds] = bench_time_us([&] { work(THREADS, TURNS); });
         if (rounds % ROUNDS_TO_A_SPELL == 0) {
             hog<<<HOGS / 256, 256, 0, streams[0]>>>(state, hogs);
@@ -162,23 +164,23 @@ static void soak() {
             spells += wm_heap_check(heap, 0) == WM_ERROR_NO_MEMORY;
             sound_stats(heap);
         }
-        BENCH_CUDA(cudaMemcpy(&tally, state.tally, sizeof tally, cudaMemcpyDeviceToHost));
+        BENCH_CUDA(cudaMemcpy(&counts, state.counts, sizeof counts, cudaMemcpyDeviceToHost));
     }
     empty_cells<<<CELLS / 256, 256>>>(state, cells);
-    BENCH_CUDA(cudaMemcpy(&tally, state.tally, sizeof tally, cudaMemcpyDeviceToHost));
+    BENCH_CUDA(cudaMemcpy(&counts, state.counts, sizeof counts, cudaMemcpyDeviceToHost));
 
     const uint32_t tenth = rounds / 10;
-    bench_row("soak/allocations", "workmem", (double)tally.granted, "requests");
-    bench_row("soak/refused", "workmem", (double)tally.refused, "requests");
-    bench_row("soak/largest", "workmem", (double)tally.largest, "B");
+    bench_row("soak/allocations", "workmem", (double)counts.granted, "requests");
+    bench_row("soak/refused", "workmem", (double)counts.refused, "requests");
+    bench_row("soak/largest", "workmem", (double)counts.largest, "B");
     bench_row("soak/spells", "workmem", spells, "spells");
     bench_row("soak/round-early", "workmem", bench_median(times, tenth), "us");
     bench_row("soak/round-late", "workmem", bench_median(times + rounds - tenth, tenth), "us");
 
     const wm_heap_stats stats = sound_stats(heap);
-    bench_require((double)tally.granted >= wanted_allocations, "soak: too many were refused");
+    bench_require((double)counts.granted >= wanted_allocations, "soak: too many were refused");
     bench_require(spells > 0, "soak: the heap never ran out");
-    bench_require(tally.damaged == 0, "soak: %llu blocks or words were damaged", tally.damaged);
+    bench_require(counts.damaged == 0, "soak: %llu blocks or words were damaged", counts.damaged);
     bench_require(stats.largest_free_bytes == stats.capacity_bytes, "soak: the heap is not whole");
     bench_require(wm_heap_check(heap, 0) != WM_ERROR_MISUSE, "soak: %s", wm_last_error());
     for (int i = 0; i < STREAMS; i++) {
@@ -189,6 +191,6 @@ static void soak() {
     BENCH_OK(wm_pool_destroy(options.pool));
     BENCH_OK(wm_heap_destroy(heap));
     BENCH_CUDA(cudaFree(cells));
-    BENCH_CUDA(cudaFree(state.tally));
+    BENCH_CUDA(cudaFree(state.counts));
 }
 BENCH_GROUP(soak)

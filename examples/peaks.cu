@@ -34,7 +34,7 @@ __global__ void find_peaks(Space space, const __grid_constant__ wm_args<int> arg
                            peak_list *lists, unsigned *peaks_at) {
     WM_ENTER(space);
     auto smooth = wm_block_array<int>(space, SMOOTH);
-    auto tally = wm_reduction<unsigned>(space, PEAKS_AT, wm_sum(), peaks_at);
+    auto peak_counts = wm_reduction<unsigned>(space, PEAKS_AT, wm_sum(), peaks_at);
     const auto taps = wm_args_array<0>(args);
     __shared__ unsigned listed;
     if (threadIdx.x == 0)
@@ -58,7 +58,7 @@ __global__ void find_peaks(Space space, const __grid_constant__ wm_args<int> arg
     for (unsigned at = threadIdx.x; at < smooth.size(); at += blockDim.x) {
         if (is_peak(smooth, smooth.size(), at)) {
             positions[next++] = at;
-            wm_reduce_scatter(tally, at, 1);
+            wm_reduce_scatter(peak_counts, at, 1);
         }
     }
 }

@@ -10,7 +10,7 @@
 
 typedef struct wm_arena_ref {
     char *wmi_base;
-    wmi_arena_books *wmi_books;
+    wmi_arena_counters *wmi_counters;
     wmi_u64 wmi_capacity;
     wmi_u64 wmi_alignment;
 } wm_arena_ref;

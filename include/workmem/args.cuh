@@ -71,6 +71,8 @@ wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
 }
 
 #ifndef __CUDACC_RTC__
+#include "detail/args/host_arrays.h"
+#include "detail/common/host_stream.h"
 
 /* Fills `args` from one {host pointer, length} for each type, for launches on `stream`. The host
  * arrays may change as soon as it returns. It waits only while `staging` is full; with NULL for

@@ -15,9 +15,9 @@
 
 #include "dropin.h"
 
-#include "detail/dropin/hooks.h"
+#include "detail/dropin/host_hooks.h"
 #ifdef __CUDACC__
-#include "detail/dropin/operators.cuh"
+#include "detail/dropin/host_file.h"
 #endif
 
 #endif

@@ -81,9 +81,34 @@ WMI_DEVICE T wm_block_reduce(Op op, T value) {
 
 /* ---- Across the grid ---- */
 
-/* One thread's hold on a reduction. It has size() and extent(d), and cannot be copied. */
+/* One thread's handle of an open reduction. It cannot be copied. */
 template <class T, class Op>
-using wm_reducer = wmi_reducer<T, Op>;
+struct wm_reducer {
+    wmi_reduction<T, Op> wmi;
+    wmi_column<T> wmi_window;
+
+    __device__ __forceinline__ wm_reducer(const wmi_reduction<T, Op> &opened) : wmi(opened) {
+        const wmi_u32 thread = wmi_thread_in_block();
+        T *first =
+            (T *)(wmi.block_record + 1) + thread / 32 * wmi.window * wmi_window.pitch + thread % 32;
+        wmi_window = {first, 0, 0, 0, 0, 0, first};
+    }
+
+    __device__ __forceinline__ ~wm_reducer() {
+        if (!wmi.finished)
+            wmi_leave_reduction(wmi, wmi_window);
+    }
+
+    wm_reducer(const wm_reducer &) = delete;
+
+    __device__ __forceinline__ unsigned size() const {
+        return wmi.length;
+    }
+
+    __device__ __forceinline__ unsigned extent(unsigned dimension) const {
+        return dimension == 0 ? wmi.extents[0] : dimension == 1 ? wmi.extents[1] : wmi.extents[2];
+    }
+};
 
 /* Opens the WM_REDUCTION at position `array` of the plan's list. Collective, and every block of the
  * grid does it once, with the same `result`: global memory that the kernel leaves alone otherwise.
@@ -121,7 +146,7 @@ WMI_DEVICE void wm_reduce_scatter(wm_reducer<T, Op> &reducer, unsigned index, wm
 }
 
 /* Ends the block's contributions. Collective, and optional: without it the last lanes to leave the
- * scope hand in the block's share alone, which is slower for a long array. With WM_BLOCK_TOTALS it
+ * scope merge the block's bins alone, which is slower for a long array. With WM_BLOCK_TOTALS it
  * can write the block's own result, without `initial`, for all its threads to read on return. */
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_finish(wm_reducer<T, Op> &reducer, wmi_exactly<T> *block_result = nullptr,

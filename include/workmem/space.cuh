@@ -52,19 +52,44 @@ WMI_DEVICE void wm_demand(Space &space, wmi_site site = wmi_site()) {
  * launches on all streams. */
 WMI_DEVICE unsigned wm_slot(const wm_space &space, wmi_site site = wmi_site()) {
     if (space.wmi.slot == WMI_NO_SLOT)
-        wmi_stop(wmi_way_out_of<false>(space.wmi), {WMI_FAULT_NO_SLOT}, site);
+        wmi_stop(wmi_exit_state_of<false>(space.wmi), {WMI_FAULT_NO_SLOT}, site);
     return space.wmi.slot;
 }
 
-/* The arrays, by their positions in the plan's list. Type and scope must be as listed there.
- * wm_span and wm_strided both have
+/* The views of an array. Both have
  *
  *     a[i]                  element i of all a.size()
  *     a(i, j), a(i, j, k)   by extents, the last varying fastest
- *     a.extent(d)
- *
- * A wm_span is contiguous: it has data(), and converts to a pointer. A wm_strided does not, but
- * a.of(t) is the array of the block's thread t, where t counts along x, then y, then z. */
+ *     a.extent(d) */
+
+/* A contiguous array. It converts to a pointer. */
+template <class T>
+struct wm_span : wmi_view<T> {
+    __device__ __forceinline__ T *data() const {
+        return (T *)this->wmi_first;
+    }
+
+    /* A template, so that a[i] is not ambiguous with the pointer's built-in []. */
+    template <class Target>
+    __device__ __forceinline__ operator Target *() const {
+        return data();
+    }
+};
+
+/* A per-thread array, interleaved with the other threads', so it has no plain pointer. */
+template <class T>
+struct wm_strided : wmi_view<T> {
+    T *wmi_row; /* thread 0's first element */
+
+    /* The array of the block's thread `thread`, counted along x, then y, then z. */
+    __device__ __forceinline__ wm_strided of(wmi_index thread) const {
+        wm_strided theirs = *this;
+        theirs.wmi_first = (char *)(wmi_row + this->wmi_within(thread, wmi_threads_in_block()));
+        return theirs;
+    }
+};
+
+/* The arrays, by their positions in the plan's list. Type and scope must be as listed there. */
 
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_block_array(const Space &space, unsigned array,
@@ -93,7 +118,8 @@ WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
 }
 
 #ifndef __CUDACC_RTC__
-#include "detail/workspace/launch.cuh"
+#include "detail/common/host_stream.h"
+#include "detail/workspace/host_launch.h"
 
 /* Both instances of `template <class Space, ...> __global__ void name(Space, ...)`, for
  * wm_plan_create and wm_launch. Any further template arguments follow the name. A kernel that is

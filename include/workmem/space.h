@@ -17,6 +17,21 @@ typedef struct wm_space {
 } wm_space;
 #define WM_SPACE_BYTES 640
 
+/* How a WM_REDUCTION is combined: one operation, and any of the options after it. */
+enum {
+    WM_SUM = 0x100, /* with wm_sum in the kernel */
+    WM_MIN = 0x200,
+    WM_MAX = 0x400,
+    WM_CUSTOM = 0x800, /* with an operation of the caller's own */
+
+    WM_STREAMED = 0x1000,    /* set shared memory aside for wm_reduce_stream */
+    WM_REPEATABLE = 0x2000,  /* the same bits on every run with the same grid and block */
+    WM_BLOCK_TOTALS = 0x4000 /* keep each block's own result, for wm_reduce_finish */
+};
+
+/* The largest grid for WM_REPEATABLE with WM_CUSTOM or a struct, which keeps a result a block. */
+#define WM_MAX_ORDERED_BLOCKS 65536
+
 #ifndef __CUDACC_RTC__
 #include <stdio.h>
 
@@ -26,7 +41,7 @@ typedef enum wm_scope {
     WM_SCOPE_BLOCK = 1,
     WM_SCOPE_WARP = 2,
     WM_SCOPE_THREAD = 3,
-    WM_SCOPE_GRID = 4 /* a WM_REDUCTION: see reduce.h */
+    WM_SCOPE_GRID = 4 /* a WM_REDUCTION: see reduce.cuh */
 } wm_scope;
 
 enum {
@@ -57,6 +72,12 @@ typedef struct wm_array {
 #define WM_PER_BLOCK(type, ...) WMI_ARRAY(WM_SCOPE_BLOCK, type, __VA_ARGS__)
 #define WM_PER_WARP(type, ...) WMI_ARRAY(WM_SCOPE_WARP, type, __VA_ARGS__)
 #define WM_PER_THREAD(type, ...) WMI_ARRAY(WM_SCOPE_THREAD, type, __VA_ARGS__)
+
+/* A wm_array for an element-wise reduction with one to three extents, such as
+ * WM_REDUCTION(double, WM_SUM | WM_STREAMED, bins, 3). It has fewer than 2^32 elements, each of 64
+ * bytes at most. Its `flags` may be WM_SHARED or WM_GLOBAL, to say where a block collects. */
+#define WM_REDUCTION(type, how, ...)                                                               \
+    wmi_reduced_by(how, WMI_ARRAY(WM_SCOPE_GRID, type, __VA_ARGS__))
 
 static inline wm_array wmi_array(const char *name, int scope, size_t element_size, int kind,
                                  size_t alignment, size_t a, size_t b, size_t c) {

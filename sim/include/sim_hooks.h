@@ -27,15 +27,15 @@ typedef enum sim_collective {
     SIM_XOR
 } sim_collective;
 
-typedef struct sim_tally {
+typedef struct sim_votes {
     unsigned threads, votes;
-} sim_tally;
+} sim_votes;
 
 void sim_step(void);  /* another thread may run here */
 void sim_sleep(void); /* another thread should run here */
 unsigned sim_active_mask(void);
 long long sim_collect(sim_collective kind, unsigned mask, long long value, unsigned source_lane);
-sim_tally sim_barrier(bool vote);
+sim_votes sim_barrier(bool vote);
 
 unsigned sim_lane(void);
 unsigned sim_sm_number(void);
@@ -46,7 +46,7 @@ char *sim_dynamic_shared(void);
 unsigned sim_dynamic_shared_bytes(void);
 bool sim_is_shared(const void *pointer);
 bool sim_is_local(const void *pointer);
-bool sim_launched_as_gang(void);
+bool sim_is_cooperative_or_cluster(void);
 __attribute__((noreturn)) void sim_exit_thread(void);
 
 /* Prints the cause and the seed, and aborts. The host may call it too. */

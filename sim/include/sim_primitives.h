@@ -116,7 +116,7 @@ WMI_DEVICE void wmi_block_fence(void) {
 }
 
 WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
-    return sim_launched_as_gang();
+    return sim_is_cooperative_or_cluster();
 }
 
 [[noreturn]] WMI_DEVICE void wmi_exit_thread(void) {

@@ -47,10 +47,10 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, enum cudaStreamCaptureMo
 static bool is_joined(cudaGraph_t graph) {
     bool *awaited = sim_allocate(graph->node_count + 1), joined = true;
     awaited[graph->origin->last_node] = true;
-    for (size_t ticket = graph->node_count; ticket > 0; ticket--) {
-        const sim_work *node = &graph->nodes[ticket - 1];
-        joined &= awaited[ticket] || node->kind == WORK_MARK;
-        for (size_t i = 0; awaited[ticket] && i < node->after_count; i++)
+    for (size_t id = graph->node_count; id > 0; id--) {
+        const sim_work *node = &graph->nodes[id - 1];
+        joined &= awaited[id] || node->kind == WORK_MARK;
+        for (size_t i = 0; awaited[id] && i < node->after_count; i++)
             awaited[node->after[i]] = true;
     }
     free(awaited);

@@ -2,7 +2,7 @@
 #include "threads.h"
 
 /* How long lanes wait at __activemask for others that are still running. */
-enum { PATIENCE = 512 };
+enum { GATHER_STEPS = 512 };
 
 /* Lanes that reached the same __activemask are converged, unless the seed splits them. */
 void sim_release_gathered(sim_warp *warp) {
@@ -26,7 +26,7 @@ __attribute__((noinline)) unsigned sim_active_mask(void) {
     /* A place in the code is the caller's address and the depth of its stack. */
     const uintptr_t depth = (uintptr_t)self->fiber - (uintptr_t)__builtin_frame_address(0);
     self->value = (long long)((uintptr_t)__builtin_return_address(0) ^ depth << 44);
-    self->warp->patience = PATIENCE;
+    self->warp->steps_left = GATHER_STEPS;
     sim_leave_ready(&self->warp->gathering);
     sim_await_wake();
     return self->mask;
@@ -122,14 +122,14 @@ static void try_to_open_barrier(sim_block *block) {
     if (block->arrived.threads == 0 || block->arrived.threads < block->alive)
         return;
     block->released = block->arrived;
-    block->arrived = (sim_tally){0, 0};
+    block->arrived = (sim_votes){0, 0};
     for (sim_warp *warp = block->warps; warp < block->warps + block->warp_count; warp++) {
         sim_wake(warp, warp->at_barrier);
         warp->at_barrier = 0;
     }
 }
 
-sim_tally sim_barrier(bool vote) {
+sim_votes sim_barrier(bool vote) {
     sim_block *block = sim_self->warp->block;
     block->arrived.threads++;
     block->arrived.votes += vote;

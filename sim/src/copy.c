@@ -48,12 +48,12 @@ static cudaError_t copy_rows(void *to, size_t to_pitch, const void *from, size_t
     const bool to_device = type_at(to) == cudaMemoryTypeDevice;
     const bool waits = async ? !stream->capture && type_at(to) == cudaMemoryTypeUnregistered
                              : !to_device || (!staged && type_at(from) != cudaMemoryTypeDevice);
-    const sim_ticket before =
+    const sim_work_id before =
         staged && !async ? sim_submit(stream, (sim_work){.kind = WORK_MARK}) : 0;
-    const sim_ticket ticket = sim_submit(stream, copy);
+    const sim_work_id id = sim_submit(stream, copy);
     sim.totals.copies++;
     if (waits || before)
-        sim_wait(waits ? ticket : before);
+        sim_wait(waits ? id : before);
     return cudaSuccess;
 }
 
@@ -87,10 +87,10 @@ static cudaError_t fill_rows(void *to, size_t pitch, int byte, size_t width, siz
     if (width == 0 || height == 0)
         return cudaSuccess;
     SIM_REQUIRE(width <= pitch && is_valid(to, pitch, width, height, true), cudaErrorInvalidValue);
-    const sim_ticket ticket = sim_submit(
+    const sim_work_id id = sim_submit(
         stream, (sim_work){.kind = WORK_FILL, .rows = {to, NULL, pitch, 0, width, height, byte}});
     if (!async && type_at(to) != cudaMemoryTypeDevice)
-        sim_wait(ticket);
+        sim_wait(id);
     return cudaSuccess;
 }
 

@@ -10,7 +10,7 @@
 
 #include <setjmp.h>
 
-enum { MOST_WORDS = 1024, PATIENCE = 2, MOST_POLLED = 32 };
+enum { MOST_WORDS = 1024, POLLS_TO_BLOCK = 2, MOST_POLLED = 32 };
 
 typedef struct word {
     void *address;
@@ -126,7 +126,7 @@ static poll *poll_of_next(model_thread *thread) {
 
 static bool is_spinning(model_thread *thread) {
     const poll *p = poll_of_next(thread);
-    return p < thread->polls + thread->poll_count && p->times >= PATIENCE &&
+    return p < thread->polls + thread->poll_count && p->times >= POLLS_TO_BLOCK &&
            !polls_have_changed(thread);
 }
 
@@ -216,7 +216,7 @@ void sim_after_access(void) {
 
 void sim_model_sleep(void) {
     for (unsigned i = 0; search.self && i < search.self->poll_count; i++)
-        search.self->polls[i].times = PATIENCE;
+        search.self->polls[i].times = POLLS_TO_BLOCK;
 }
 
 unsigned sim_model_thread(void) {

@@ -3,7 +3,7 @@
 
 struct CUgraphExec_st {
     cudaGraph_t graph;
-    sim_ticket last_launch;
+    sim_work_id last_launch;
 };
 
 struct CUuserObject_st {
@@ -12,7 +12,7 @@ struct CUuserObject_st {
     void *data;
 };
 
-sim_ticket sim_add_node(cudaGraph_t graph, sim_work work) {
+sim_work_id sim_add_node(cudaGraph_t graph, sim_work work) {
     graph->nodes = sim_resize(graph->nodes, (graph->node_count + 1) * sizeof work);
     graph->nodes[graph->node_count] = work;
     return ++graph->node_count;
@@ -68,8 +68,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
     sim_work begin = {.kind = WORK_MARK},
              end = {.kind = WORK_RELEASE, .call = {release_graph, graph}};
     sim_order_after(&begin, executable->last_launch);
-    /* Tickets are consecutive, so node n becomes `first` + n. */
-    const sim_ticket first = sim_submit(stream, begin);
+    /* Ids are consecutive, so node n becomes `first` + n. */
+    const sim_work_id first = sim_submit(stream, begin);
     for (const sim_work *node = graph->nodes; node < graph->nodes + graph->node_count; node++) {
         sim_work copy = *node;
         copy.owned = copy.after = NULL;

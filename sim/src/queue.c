@@ -8,7 +8,7 @@ enum { MOST_QUEUED = 1024, LONG_RUN = 1 << 19 };
 typedef struct job {
     struct job *next;
     sim_work work;
-    sim_ticket ticket;
+    sim_work_id id;
     int device;
     bool started, done;
     pthread_t caller; /* of a host function */
@@ -16,9 +16,9 @@ typedef struct job {
 
 static job *jobs; /* oldest first */
 static size_t job_count;
-static sim_ticket last_ticket;
+static sim_work_id last_id;
 
-void sim_order_after(sim_work *work, sim_ticket earlier) {
+void sim_order_after(sim_work *work, sim_work_id earlier) {
     if (!earlier)
         return;
     work->after = sim_resize(work->after, (work->after_count + 1) * sizeof *work->after);
@@ -30,9 +30,9 @@ void sim_discard(const sim_work *work) {
     free(work->after);
 }
 
-bool sim_is_done(sim_ticket ticket) {
-    for (const job *each = jobs; each && each->ticket <= ticket; each = each->next)
-        if (each->ticket == ticket)
+bool sim_is_done(sim_work_id id) {
+    for (const job *each = jobs; each && each->id <= id; each = each->next)
+        if (each->id == id)
             return false;
     return true;
 }
@@ -128,14 +128,14 @@ static void advance(uint64_t most_steps) {
     sim_admit_others();
 }
 
-sim_ticket sim_enqueue(sim_work work, int device) {
+sim_work_id sim_enqueue(sim_work work, int device) {
     job *fresh = sim_allocate(sizeof *fresh), **link = &jobs;
-    *fresh = (job){.work = work, .ticket = ++last_ticket, .device = device};
+    *fresh = (job){.work = work, .id = ++last_id, .device = device};
     while (*link)
         link = &(*link)->next;
     *link = fresh;
     job_count++;
-    return last_ticket;
+    return last_id;
 }
 
 /* The waits below end because the oldest job waits for nothing, and a kernel that hangs aborts. */
@@ -145,20 +145,20 @@ void sim_make_room(void) {
         advance(LONG_RUN);
 }
 
-bool sim_poll(sim_ticket ticket) {
-    if (!sim_is_done(ticket))
+bool sim_poll(sim_work_id id) {
+    if (!sim_is_done(id))
         advance(1U << sim_below(16));
-    return sim_is_done(ticket);
+    return sim_is_done(id);
 }
 
-void sim_wait(sim_ticket ticket) {
+void sim_wait(sim_work_id id) {
     sim.totals.waits++;
-    while (!sim_is_done(ticket))
+    while (!sim_is_done(id))
         advance(LONG_RUN);
 }
 
-static bool has_work(int device, sim_ticket up_to) {
-    for (const job *each = jobs; each && each->ticket <= up_to; each = each->next)
+static bool has_work(int device, sim_work_id up_to) {
+    for (const job *each = jobs; each && each->id <= up_to; each = each->next)
         if (device == SIM_ALL_DEVICES || each->device == device)
             return true;
     return false;
@@ -166,6 +166,6 @@ static bool has_work(int device, sim_ticket up_to) {
 
 void sim_wait_for_device(int device) {
     sim.totals.waits++;
-    for (const sim_ticket up_to = last_ticket; has_work(device, up_to);)
+    for (const sim_work_id up_to = last_id; has_work(device, up_to);)
         advance(LONG_RUN);
 }

@@ -7,8 +7,8 @@
 
 #include <pthread.h>
 
-/* Names a piece of queued work, or a node of one graph. Tickets start at 1; 0 is always done. */
-typedef uint64_t sim_ticket;
+/* Names a piece of queued work, or a node of one graph. Ids start at 1; 0 is always done. */
+typedef uint64_t sim_work_id;
 
 typedef enum sim_work_kind {
     WORK_MARK,    /* only orders other work */
@@ -35,20 +35,20 @@ typedef struct sim_work {
         } call;
     };
     void *owned; /* freed with the work */
-    sim_ticket *after;
+    sim_work_id *after;
     size_t after_count;
 } sim_work;
 
 enum { SIM_ALL_DEVICES = -1 };
 
 /* queue.c */
-void sim_order_after(sim_work *work, sim_ticket earlier);
+void sim_order_after(sim_work *work, sim_work_id earlier);
 void sim_discard(const sim_work *work);
-sim_ticket sim_enqueue(sim_work work, int device);
+sim_work_id sim_enqueue(sim_work work, int device);
 void sim_make_room(void);
-bool sim_is_done(sim_ticket ticket);
-bool sim_poll(sim_ticket ticket); /* lets a little work run first */
-void sim_wait(sim_ticket ticket);
+bool sim_is_done(sim_work_id id);
+bool sim_poll(sim_work_id id); /* lets a little work run first */
+void sim_wait(sim_work_id id);
 void sim_wait_for_device(int device);
 
 struct CUstream_st {
@@ -56,9 +56,9 @@ struct CUstream_st {
     unsigned long long id;
     int device;
     bool legacy, blocking;
-    sim_ticket last;
+    sim_work_id last;
     cudaGraph_t capture; /* the graph that its work goes to instead, if any */
-    sim_ticket last_node;
+    sim_work_id last_node;
 };
 
 struct CUgraph_st {
@@ -83,7 +83,7 @@ cudaError_t sim_open_stream(cudaStream_t *stream);
 /* A capture that the stream would wait for, being the legacy stream; or NULL. */
 cudaGraph_t sim_coupled_capture(cudaStream_t stream);
 /* Adds to an opened stream, or to the graph that it is capturing. */
-sim_ticket sim_submit(cudaStream_t stream, sim_work work);
+sim_work_id sim_submit(cudaStream_t stream, sim_work work);
 
 /* capture.c */
 cudaError_t sim_spoil(cudaGraph_t capture, cudaError_t error);
@@ -91,6 +91,6 @@ cudaError_t sim_spoil(cudaGraph_t capture, cudaError_t error);
 cudaError_t sim_unsafe_call(void);
 
 /* graph.c */
-sim_ticket sim_add_node(cudaGraph_t graph, sim_work work);
+sim_work_id sim_add_node(cudaGraph_t graph, sim_work work);
 
 #endif

@@ -118,7 +118,7 @@ void sim_step(void) {
         sim_abort("the host called a device function");
     sim_warp *warp = sim_self->warp;
     sim.totals.steps++;
-    if (warp->gathering && --warp->patience == 0)
+    if (warp->gathering && --warp->steps_left == 0)
         sim_release_gathered(warp);
     if (--quantum_left == 0)
         preempt();
@@ -177,8 +177,8 @@ void sim_exit_thread(void) {
     _longjmp(*sim_self->exit, 1);
 }
 
-bool sim_launched_as_gang(void) {
-    return sim_self->warp->block->grid->launch.gang;
+bool sim_is_cooperative_or_cluster(void) {
+    return sim_self->warp->block->grid->launch.blocks_cooperate;
 }
 
 void sim_schedule(uint64_t steps) {

@@ -4,8 +4,8 @@
 struct CUevent_st {
     bool timed, recorded;
     int device;
-    sim_ticket ticket;
-    unsigned long long capture_id; /* if not 0, `ticket` is a node of that capture */
+    sim_work_id id;
+    unsigned long long capture_id; /* if not 0, `id` is a node of that capture */
 };
 
 cudaStream_t sim_streams;
@@ -57,7 +57,7 @@ cudaError_t sim_open_stream(cudaStream_t *stream) {
     return cudaSuccess;
 }
 
-sim_ticket sim_submit(cudaStream_t stream, sim_work work) {
+sim_work_id sim_submit(cudaStream_t stream, sim_work work) {
     if (stream->capture) {
         sim_order_after(&work, stream->last_node);
         return stream->last_node = sim_add_node(stream->capture, work);
@@ -100,29 +100,29 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     return cudaSuccess;
 }
 
-/* The ticket that a wait for the stream, or a query of it, is about. */
-static cudaError_t end_of_stream(cudaStream_t stream, sim_ticket *ticket) {
+/* The id that a wait for the stream, or a query of it, is about. */
+static cudaError_t end_of_stream(cudaStream_t stream, sim_work_id *id) {
     SIM_TRY(sim_open_stream(&stream));
     if (stream->capture)
         return sim_spoil(stream->capture, cudaErrorStreamCaptureUnsupported);
     SIM_TRY(sim_unsafe_call());
-    *ticket = stream->legacy ? sim_submit(stream, (sim_work){.kind = WORK_MARK}) : stream->last;
+    *id = stream->legacy ? sim_submit(stream, (sim_work){.kind = WORK_MARK}) : stream->last;
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     SIM_CALL();
-    sim_ticket ticket = 0;
-    SIM_TRY(end_of_stream(stream, &ticket));
-    sim_wait(ticket);
+    sim_work_id id = 0;
+    SIM_TRY(end_of_stream(stream, &id));
+    sim_wait(id);
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
     SIM_CALL();
-    sim_ticket ticket = 0;
-    SIM_TRY(end_of_stream(stream, &ticket));
-    return sim_poll(ticket) ? cudaSuccess : cudaErrorNotReady;
+    sim_work_id id = 0;
+    SIM_TRY(end_of_stream(stream, &id));
+    return sim_poll(id) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaDeviceSynchronize(void) {
@@ -182,7 +182,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     SIM_REQUIRE(event && event->device == stream->device, cudaErrorInvalidResourceHandle);
     event->recorded = true;
     event->capture_id = stream->capture ? stream->capture->id : 0;
-    event->ticket = sim_submit(stream, (sim_work){.kind = WORK_MARK});
+    event->id = sim_submit(stream, (sim_work){.kind = WORK_MARK});
     return cudaSuccess;
 }
 
@@ -205,14 +205,14 @@ static cudaError_t check_waitable(cudaEvent_t event) {
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     SIM_CALL();
     SIM_TRY(check_waitable(event));
-    sim_wait(event->ticket);
+    sim_wait(event->id);
     return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
     SIM_CALL();
     SIM_TRY(check_waitable(event));
-    return sim_poll(event->ticket) ? cudaSuccess : cudaErrorNotReady;
+    return sim_poll(event->id) ? cudaSuccess : cudaErrorNotReady;
 }
 
 /* The simulator is never timed, so no time passes. */
@@ -221,8 +221,7 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEve
     SIM_REQUIRE(start && stop && start->timed && stop->timed && start->recorded && stop->recorded,
                 cudaErrorInvalidResourceHandle);
     *milliseconds = 0;
-    return sim_is_done(start->ticket) && sim_is_done(stop->ticket) ? cudaSuccess
-                                                                   : cudaErrorNotReady;
+    return sim_is_done(start->id) && sim_is_done(stop->id) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
@@ -241,7 +240,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
         stream->last_node = 0;
     }
     sim_work wait = {.kind = WORK_MARK};
-    sim_order_after(&wait, event->ticket);
+    sim_order_after(&wait, event->id);
     sim_submit(stream, wait);
     return cudaSuccess;
 }

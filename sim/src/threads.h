@@ -18,7 +18,7 @@ typedef struct sim_launch {
     size_t dynamic_shared;
     int shared_footprint; /* what a block takes of its SM's shared memory */
     int device;
-    bool gang; /* cooperative, or in clusters */
+    bool blocks_cooperate; /* cooperative, or in clusters */
 } sim_launch;
 
 /* How a launch is scheduled. Each draws its own, so that one seed tries several kinds. */
@@ -55,8 +55,8 @@ typedef struct sim_warp {
     struct sim_block *block;
     unsigned alive;
     unsigned ready, gathering, collecting, at_barrier;
-    unsigned patience; /* steps of ready lanes that the gathering ones will still wait for */
-    unsigned place;    /* in the scheduler's list, while any lane is ready */
+    unsigned steps_left; /* steps of ready lanes that the gathering ones will still wait for */
+    unsigned place;      /* in the scheduler's list, while any lane is ready */
     sim_thread lanes[32];
 } sim_warp;
 
@@ -67,7 +67,7 @@ typedef struct sim_block {
     int home_sm; /* the SM whose resources it holds */
     unsigned sm_number, first_warp_number;
     unsigned alive, warp_count;
-    sim_tally arrived, released; /* at the barrier now, and at the last one */
+    sim_votes arrived, released; /* at the barrier now, and at the last one */
     char *static_shared, *dynamic_shared;
     sim_warp warps[];
 } sim_block;

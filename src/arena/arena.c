@@ -38,16 +38,16 @@ static wm_status allocate(const char *call, wm_arena *arena) {
         if (status != WM_OK)
             return wmi_fail(status, "%s (%s)", wm_last_error(), wmi_bytes(ref->wmi_capacity).text);
     }
-    WMI_TRY(wmi_cuda(call, "allocating the books",
-                     cudaMalloc((void **)&ref->wmi_books, sizeof *ref->wmi_books)));
-    return wmi_clear_now(call, ref->wmi_books, sizeof *ref->wmi_books);
+    WMI_TRY(wmi_cuda(call, "allocating the counters",
+                     cudaMalloc((void **)&ref->wmi_counters, sizeof *ref->wmi_counters)));
+    return wmi_clear_now(call, ref->wmi_counters, sizeof *ref->wmi_counters);
 }
 
 static cudaError_t free_arena(wm_arena *arena) {
-    const cudaError_t books = cudaFree(arena->ref.wmi_books);
+    const cudaError_t counters = cudaFree(arena->ref.wmi_counters);
     const cudaError_t memory = arena->owns_memory ? cudaFree(arena->ref.wmi_base) : cudaSuccess;
     free(arena);
-    return books != cudaSuccess ? books : memory;
+    return counters != cudaSuccess ? counters : memory;
 }
 
 wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options *options) {
@@ -105,44 +105,46 @@ wm_status wm_arena_reset(wm_arena *arena, cudaStream_t stream) {
     wmi_device_scope scope;
     WMI_TRY(enter(__func__, arena, &scope));
     const cudaError_t error =
-        cudaMemsetAsync(arena->ref.wmi_books, 0, sizeof(wmi_arena_books), stream);
+        cudaMemsetAsync(arena->ref.wmi_counters, 0, sizeof(wmi_arena_counters), stream);
     wmi_device_leave(&scope);
-    return wmi_cuda(__func__, "clearing the books", error);
+    return wmi_cuda(__func__, "clearing the counters", error);
 }
 
-static wm_status copy_books(const char *call, const wm_arena *arena, cudaStream_t stream,
-                            wmi_arena_books *books) {
+static wm_status copy_counters(const char *call, const wm_arena *arena, cudaStream_t stream,
+                               wmi_arena_counters *counters) {
     WMI_TRY(wmi_refuse_capture(call, stream));
-    /* First, so that a failed wait leaves no copy under way into `books`. */
+    /* First, so that a failed wait leaves no copy under way into `counters`. */
     WMI_TRY(wmi_cuda(call, "waiting for the stream", cudaStreamSynchronize(stream)));
-    WMI_TRY(wmi_cuda(call, "copying the books",
-                     cudaMemcpyAsync(books, arena->ref.wmi_books, sizeof *books,
+    WMI_TRY(wmi_cuda(call, "copying the counters",
+                     cudaMemcpyAsync(counters, arena->ref.wmi_counters, sizeof *counters,
                                      cudaMemcpyDeviceToHost, stream)));
-    return wmi_cuda(call, "waiting for the books", cudaStreamSynchronize(stream));
+    return wmi_cuda(call, "waiting for the counters", cudaStreamSynchronize(stream));
 }
 
 static wm_status read_stats(const char *call, const wm_arena *arena, cudaStream_t stream,
                             wm_arena_stats *stats) {
     wmi_device_scope scope;
-    wmi_arena_books books = {0};
+    wmi_arena_counters counters = {0};
     WMI_TRY(enter(call, arena, &scope));
-    const wm_status status = copy_books(call, arena, stream, &books);
+    const wm_status status = copy_counters(call, arena, stream, &counters);
     wmi_device_leave(&scope);
     WMI_TRY(status);
-    if (books.impossible)
+    if (counters.oversized)
         return wmi_fail(WM_ERROR_NO_MEMORY,
                         "%s: a kernel asked for %s B, and no arena holds more than %s: is a size "
                         "negative or uninitialised?",
-                        call, wmi_count(books.impossible).text, wmi_bytes(WMI_ARENA_LARGEST).text);
-    if (books.asked >= WMI_ARENA_CEILING)
+                        call, wmi_count(counters.oversized).text,
+                        wmi_bytes(WMI_ARENA_LARGEST).text);
+    if (counters.requested >= WMI_ARENA_CEILING)
         return wmi_fail(WM_ERROR_NO_MEMORY,
                         "%s: kernels asked for %s or more, which is too much to count", call,
                         wmi_bytes(WMI_ARENA_CEILING).text);
     const size_t capacity = arena->ref.wmi_capacity;
     *stats = (wm_arena_stats){.base = arena->ref.wmi_base,
                               .capacity_bytes = capacity,
-                              .used_bytes = books.asked <= capacity ? books.asked : books.straddler,
-                              .needed_bytes = books.asked};
+                              .used_bytes = counters.requested <= capacity ? counters.requested
+                                                                           : counters.first_failure,
+                              .needed_bytes = counters.requested};
     return WM_OK;
 }
 

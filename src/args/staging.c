@@ -1,11 +1,11 @@
-/* Staging memory is lent in parcels: a range of a pinned buffer, and the same range of a device
- * buffer. A parcel is in use while any of three things holds it:
+/* Staging memory is allocated in segments: a range of a pinned buffer, and the same range of a
+ * device buffer. A segment is in use while any of three things holds it:
  *
  *     the caller    from pack to release
  *     its stream    from release until an event recorded then has passed
  *     a graph       from capture until the graph is gone
  *
- * Parcels come back in any order, so a slow stream or a lasting graph holds up no other. */
+ * Segments are freed in any order, so a slow stream or a long-lived graph blocks no other. */
 #include "staging.h"
 
 #include "common/device.h"
@@ -21,21 +21,21 @@
 
 enum {
     FEWEST_TO_SWEEP = 8,
-    NAP_NS = 1000 * 1000,
-    PATIENCE_NS = 1000 * 1000 * 1000,
+    POLL_NS = 1000 * 1000,
+    TIMEOUT_NS = 1000 * 1000 * 1000,
 };
 
-typedef struct parcel {
-    struct parcel *next;
+typedef struct segment {
+    struct segment *next;
     size_t offset;
     size_t bytes;
-    wmi_u64 ticket;
+    wmi_u64 id;
     cudaStream_t stream;
     cudaEvent_t launches_done;
     bool held_by_caller;
     bool held_by_stream;
     wmi_graph_watch *packed_in, *released_in; /* the graph being captured then, or NULL */
-} parcel;
+} segment;
 
 struct wm_staging {
     int device;
@@ -44,28 +44,28 @@ struct wm_staging {
     char *on_device;
     cudaStream_t copier; /* for packs under capture, which are copied once, not at each replay */
 
-    pthread_mutex_t turn; /* held while asking for a parcel, so small packs starve no large one */
+    pthread_mutex_t turn; /* held while allocating, so small packs cannot starve a large one */
     pthread_mutex_t lock; /* guards the rest */
-    parcel *lent;         /* by rising offset, none overlapping */
-    parcel *spare;        /* kept for their events */
-    size_t lent_count;
-    size_t sweep_at; /* twice what the last sweep left, which keeps sweeps cheap and memory warm */
-    wmi_u64 last_ticket;
+    segment *in_use;      /* by rising offset, none overlapping */
+    segment *spare;       /* kept for their events */
+    size_t in_use_count;
+    size_t sweep_at; /* in_use_count for the next sweep; doubling amortises its cost */
+    wmi_u64 last_id;
 };
 
 /* The bytes that the last sweep could not take back. */
-typedef struct holdings {
+typedef struct held_bytes {
     size_t callers;
     size_t streams;
     size_t graphs;
-} holdings;
+} held_bytes;
 
-static bool is_held_by_a_graph(const parcel *p) {
+static bool is_held_by_a_graph(const segment *p) {
     return (p->packed_in && !wmi_graph_is_gone(p->packed_in)) ||
            (p->released_in && !wmi_graph_is_gone(p->released_in));
 }
 
-static void forget_graphs(parcel *p) {
+static void forget_graphs(segment *p) {
     wmi_graph_watch_end(p->packed_in);
     wmi_graph_watch_end(p->released_in);
     p->packed_in = p->released_in = NULL;
@@ -73,10 +73,10 @@ static void forget_graphs(parcel *p) {
 
 /* ---- With the lock held ---- */
 
-static wm_status sweep(const char *call, wm_staging *staging, holdings *held) {
-    *held = (holdings){0};
-    for (parcel **link = &staging->lent; *link;) {
-        parcel *p = *link;
+static wm_status sweep(const char *call, wm_staging *staging, held_bytes *held) {
+    *held = (held_bytes){0};
+    for (segment **link = &staging->in_use; *link;) {
+        segment *p = *link;
         if (p->held_by_stream) {
             const cudaError_t progress = cudaEventQuery(p->launches_done);
             if (progress != cudaErrorNotReady)
@@ -96,16 +96,17 @@ static wm_status sweep(const char *call, wm_staging *staging, holdings *held) {
         *link = p->next;
         p->next = staging->spare;
         staging->spare = p;
-        staging->lent_count--;
+        WMI_ASSERT(staging->in_use_count > 0);
+        staging->in_use_count--;
     }
-    staging->sweep_at = 2 * staging->lent_count + FEWEST_TO_SWEEP;
+    staging->sweep_at = 2 * staging->in_use_count + FEWEST_TO_SWEEP;
     return WM_OK;
 }
 
 static wm_status keep_a_spare(const char *call, wm_staging *staging) {
     if (staging->spare)
         return WM_OK;
-    parcel *p = calloc(1, sizeof *p);
+    segment *p = calloc(1, sizeof *p);
     if (!p)
         return wmi_host_is_full(call);
     const wm_status status =
@@ -118,42 +119,43 @@ static wm_status keep_a_spare(const char *call, wm_staging *staging) {
     return status;
 }
 
-/* Lends the spare parcel at the lowest gap that fits; NULL if none does. */
-static parcel *lend_first_fit(wm_staging *staging, size_t bytes) {
+/* Places the spare segment in the lowest gap that fits; NULL if none does. */
+static segment *allocate_first_fit(wm_staging *staging, size_t bytes) {
     size_t offset = 0;
-    parcel **link = &staging->lent;
+    segment **link = &staging->in_use;
     for (; *link && offset + bytes > (*link)->offset; link = &(*link)->next)
         offset = WMI_ARGS_ROUND_UP((*link)->offset + (*link)->bytes);
     if (offset + bytes > staging->bytes)
         return NULL;
-    parcel *p = staging->spare;
+    WMI_ASSERT(staging->spare && offset % WMI_ARGS_ALIGNMENT == 0);
+    segment *p = staging->spare;
     staging->spare = p->next;
-    *p = (parcel){.next = *link,
-                  .offset = offset,
-                  .bytes = bytes,
-                  .ticket = ++staging->last_ticket,
-                  .launches_done = p->launches_done,
-                  .held_by_caller = true};
+    *p = (segment){.next = *link,
+                   .offset = offset,
+                   .bytes = bytes,
+                   .id = ++staging->last_id,
+                   .launches_done = p->launches_done,
+                   .held_by_caller = true};
     *link = p;
-    staging->lent_count++;
+    staging->in_use_count++;
     return p;
 }
 
-/* Gives a parcel, or NULL and what stands in the way. */
-static wm_status try_to_lend(const char *call, wm_staging *staging, size_t bytes, parcel **lent,
-                             holdings *held) {
-    *lent = NULL;
+/* Gives a segment, or NULL and the bytes that each kind of holder has. */
+static wm_status try_to_allocate(const char *call, wm_staging *staging, size_t bytes,
+                                 segment **in_use, held_bytes *held) {
+    *in_use = NULL;
     WMI_TRY(keep_a_spare(call, staging));
-    if (staging->lent_count < staging->sweep_at && (*lent = lend_first_fit(staging, bytes)))
+    if (staging->in_use_count < staging->sweep_at && (*in_use = allocate_first_fit(staging, bytes)))
         return WM_OK;
     WMI_TRY(sweep(call, staging, held));
-    *lent = lend_first_fit(staging, bytes);
+    *in_use = allocate_first_fit(staging, bytes);
     return WM_OK;
 }
 
-/* A capture may have begun or ended since the pack, so the stream is asked again. One that has been
- * spoilt gives no graph, and if it had the pack from the start, nothing can ever read that. */
-static wm_status hand_to_launches(const char *call, parcel *p) {
+/* A capture may have begun or ended since the pack, so the stream is queried again. An invalidated
+ * capture gives no graph, so nothing can read a pack that was made during it. */
+static wm_status hand_to_launches(const char *call, segment *p) {
     enum cudaStreamCaptureStatus capture;
     WMI_TRY(wmi_cuda(call, "querying the stream", cudaStreamIsCapturing(p->stream, &capture)));
     if (capture == cudaStreamCaptureStatusInvalidated && p->packed_in)
@@ -166,8 +168,8 @@ static wm_status hand_to_launches(const char *call, parcel *p) {
 }
 
 static wm_status release(const char *call, wm_staging *staging, const wmi_args_head *head) {
-    parcel *p = staging->lent;
-    while (p && (p->ticket != head->ticket || staging->on_device + p->offset != head->staged))
+    segment *p = staging->in_use;
+    while (p && (p->id != head->id || staging->on_device + p->offset != head->staged))
         p = p->next;
     if (!p || !p->held_by_caller)
         return wmi_fail(WM_ERROR_ARGUMENT,
@@ -180,22 +182,22 @@ static wm_status release(const char *call, wm_staging *staging, const wmi_args_h
 
 /* ---- Without the lock ---- */
 
-/* The wait ends: nobody else is lent anything meanwhile, and streams hold parcels only for work
- * that has been issued. Another thread's release, or CUDA's news of a graph's end, may never come,
- * so those get only so much patience. */
-static wm_status lend(const char *call, wm_staging *staging, size_t bytes, parcel **lent) {
-    holdings held = {0};
-    for (long waited_ns = 0; waited_ns < PATIENCE_NS;) {
+/* The wait ends: no other thread allocates meanwhile, and streams hold segments only for work that
+ * has been issued. Another thread's release, or the destruction of a graph, may never come, so
+ * waiting for those times out. */
+static wm_status allocate(const char *call, wm_staging *staging, size_t bytes, segment **in_use) {
+    held_bytes held = {0};
+    for (long waited_ns = 0; waited_ns < TIMEOUT_NS;) {
         pthread_mutex_lock(&staging->lock);
-        const wm_status status = try_to_lend(call, staging, bytes, lent, &held);
+        const wm_status status = try_to_allocate(call, staging, bytes, in_use, &held);
         pthread_mutex_unlock(&staging->lock);
-        if (status != WM_OK || *lent)
+        if (status != WM_OK || *in_use)
             return status;
         if (held.streams > 0) {
             thrd_yield();
         } else {
-            thrd_sleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
-            waited_ns += NAP_NS;
+            thrd_sleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+            waited_ns += POLL_NS;
         }
     }
     return wmi_fail(WM_ERROR_NO_MEMORY,
@@ -206,8 +208,8 @@ static wm_status lend(const char *call, wm_staging *staging, size_t bytes, parce
                     wmi_bytes(held.callers).text, wmi_bytes(held.graphs).text);
 }
 
-/* No other thread looks beyond the flags of a parcel that the caller holds. */
-static wm_status copy_to_device(const char *call, const wm_staging *staging, parcel *p) {
+/* Needs no lock: of a segment that the caller holds, other threads read only the flags. */
+static wm_status copy_to_device(const char *call, const wm_staging *staging, segment *p) {
     WMI_TRY(wmi_graph_watch_begin(call, p->stream, &p->packed_in));
     WMI_TRY(wmi_cuda(call, "copying the arrays",
                      cudaMemcpyAsync(staging->on_device + p->offset, staging->pinned + p->offset,
@@ -222,14 +224,14 @@ wm_status wmi_staging_send(const char *call, wm_staging *staging, cudaStream_t s
                            wmi_staging_filler *fill, const void *context, wmi_args_head *head) {
     wmi_device_scope scope;
     WMI_TRY(wmi_device_enter(call, staging->device, &scope));
-    parcel *p = NULL;
+    segment *p = NULL;
     pthread_mutex_lock(&staging->turn);
-    wm_status status = lend(call, staging, bytes, &p);
+    wm_status status = allocate(call, staging, bytes, &p);
     pthread_mutex_unlock(&staging->turn);
     if (p) {
         p->stream = stream;
         fill(staging->pinned + p->offset, context);
-        *head = (wmi_args_head){staging->on_device + p->offset, p->ticket};
+        *head = (wmi_args_head){staging->on_device + p->offset, p->id};
         status = copy_to_device(call, staging, p);
         if (status != WM_OK) {
             forget_graphs(p);
@@ -261,9 +263,9 @@ static void keep_first(cudaError_t *first, cudaError_t error) {
         *first = error;
 }
 
-static void free_parcels(parcel *p, cudaError_t *error) {
+static void free_segments(segment *p, cudaError_t *error) {
     while (p) {
-        parcel *next = p->next;
+        segment *next = p->next;
         if (p->held_by_stream)
             keep_first(error, cudaEventSynchronize(p->launches_done));
         keep_first(error, cudaEventDestroy(p->launches_done));
@@ -276,8 +278,8 @@ static void free_parcels(parcel *p, cudaError_t *error) {
 /* Frees all that a whole or half-made staging has, whatever fails on the way. */
 static cudaError_t free_staging(wm_staging *staging) {
     cudaError_t error = cudaSuccess;
-    free_parcels(staging->lent, &error);
-    free_parcels(staging->spare, &error);
+    free_segments(staging->in_use, &error);
+    free_segments(staging->spare, &error);
     if (staging->copier)
         keep_first(&error, cudaStreamDestroy(staging->copier));
     keep_first(&error, cudaFree(staging->on_device));

@@ -28,8 +28,7 @@ wm_status wmi_host_is_full(const char *call) {
 wm_status wmi_cuda(const char *call, const char *doing, cudaError_t error) {
     if (error == cudaSuccess)
         return WM_OK;
-    cudaGetLastError(); /* It is reported here, so the caller's next launch check must not see it.
-                         */
+    cudaGetLastError(); /* Cleared, so that the caller's next launch check does not see it. */
     return wmi_fail(error == cudaErrorMemoryAllocation ? WM_ERROR_NO_MEMORY : WM_ERROR_CUDA,
                     "%s: %s: %s", call, doing, cudaGetErrorString(error));
 }

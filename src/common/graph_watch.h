@@ -10,7 +10,7 @@ typedef struct wmi_graph_watch wmi_graph_watch;
  * the stream is not being captured. */
 wm_status wmi_graph_watch_begin(const char *call, cudaStream_t stream, wmi_graph_watch **watch);
 
-/* CUDA gives the news from a thread of its own, so it can come a moment after the destroy call. */
+/* CUDA reports this from a thread of its own, so it can lag behind the destroy call. */
 bool wmi_graph_is_gone(const wmi_graph_watch *watch);
 
 /* Accepts NULL, and a graph that still exists. */

@@ -2,7 +2,7 @@
  *
  * Each device has a lock of its own, so that waiting for one device holds up no launch on another,
  * which the first might be waiting for. */
-#include <workmem/detail/dropin/link.h>
+#include <workmem/detail/dropin/host_link.h>
 
 #include "common/bounds.h"
 #include "common/device.h"

@@ -1,46 +1,45 @@
 #include "area.h"
 
+#include "common/bounds.h"
 #include "common/device.h"
 #include "common/error.h"
 #include "common/graph_watch.h"
 #include "common/memory.h"
-#include "layout.h"
-#include "pool.h"
 
 #include <stdlib.h>
 
-typedef enum tenant_kind {
+typedef enum owner_kind {
     LAST_LAUNCH, /* until `done` */
     ONE_STREAM,  /* for good */
     ONE_GRAPH    /* until the graph is gone */
-} tenant_kind;
+} owner_kind;
 
-/* Launches with equal tenants run one after another, so they can share an area. */
-typedef struct tenant {
-    tenant_kind kind;
+/* Launches with equal owners run one after another, so they can share an area. */
+typedef struct owner {
+    owner_kind kind;
     unsigned long long id; /* of the stream, or of the capture */
     cudaStream_t branch;   /* of the capture */
-} tenant;
+} owner;
 
 struct wmi_area {
     wmi_area *next;
     char *memory;
     wmi_area_size size;
-    tenant tenant;
+    owner owner;
     cudaEvent_t done;
     wmi_graph_watch *graph;
     bool dirty;      /* its zeroed part may not be */
     bool unrecorded; /* `done` does not cover its last launch */
 };
 
-static wm_status identify(const char *call, cudaStream_t stream, bool by_hand, tenant *who) {
+static wm_status identify(const char *call, cudaStream_t stream, bool caller_launches, owner *who) {
     enum cudaStreamCaptureStatus capture;
-    *who = (tenant){ONE_GRAPH, 0, stream};
+    *who = (owner){ONE_GRAPH, 0, stream};
     WMI_TRY(
         wmi_cuda(call, "querying the stream", wmi_capture_info(stream, &capture, &who->id, NULL)));
     if (capture != cudaStreamCaptureStatusNone)
         return WM_OK;
-    *who = (tenant){by_hand ? ONE_STREAM : LAST_LAUNCH, 0, NULL};
+    *who = (owner){caller_launches ? ONE_STREAM : LAST_LAUNCH, 0, NULL};
     return wmi_cuda(call, "identifying the stream", cudaStreamGetId(stream, &who->id));
 }
 
@@ -51,31 +50,31 @@ static bool succeeds(cudaError_t error) {
     return error == cudaSuccess;
 }
 
-static bool same_tenant(tenant a, tenant b) {
+static bool same_owner(owner a, owner b) {
     return a.kind == b.kind && a.id == b.id && a.branch == b.branch;
 }
 
-/* Whether waiting for `done` is enough to take the area from its tenant. */
-static bool can_change_hands(const wmi_area *area) {
-    if (area->tenant.kind == ONE_GRAPH)
+/* Whether waiting for `done` is enough to take the area from its owner. */
+static bool can_change_owner(const wmi_area *area) {
+    if (area->owner.kind == ONE_GRAPH)
         return wmi_graph_is_gone(area->graph);
-    return area->tenant.kind == LAST_LAUNCH && !area->unrecorded;
+    return area->owner.kind == LAST_LAUNCH && !area->unrecorded;
 }
 
 static bool is_idle(const wmi_area *area) {
-    return can_change_hands(area) && succeeds(cudaEventQuery(area->done));
+    return can_change_owner(area) && succeeds(cudaEventQuery(area->done));
 }
 
-static wmi_area *find(const wm_pool *pool, wmi_area_size size, const tenant *who,
+static wmi_area *find(const wmi_pool_memory *pool, wmi_area_size size, const owner *who,
                       bool (*suits)(const wmi_area *)) {
     for (wmi_area *area = pool->areas; area; area = area->next)
         if (area->size.zeroed >= size.zeroed && area->size.raw >= size.raw &&
-            (who ? same_tenant(area->tenant, *who) : suits(area)))
+            (who ? same_owner(area->owner, *who) : suits(area)))
             return area;
     return NULL;
 }
 
-void wmi_area_drop_newest(wm_pool *pool) {
+void wmi_area_drop_newest(wmi_pool_memory *pool) {
     wmi_area *area = pool->areas;
     pool->areas = area->next;
     pool->area_bytes -= area->size.zeroed + area->size.raw;
@@ -87,27 +86,28 @@ void wmi_area_drop_newest(wm_pool *pool) {
     free(area);
 }
 
-bool wmi_area_evict_newest(wm_pool *pool) {
-    if (!pool->areas || !can_change_hands(pool->areas) ||
+bool wmi_area_evict_newest(wmi_pool_memory *pool) {
+    if (!pool->areas || !can_change_owner(pool->areas) ||
         !succeeds(cudaEventSynchronize(pool->areas->done)))
         return false;
     wmi_area_drop_newest(pool);
     return true;
 }
 
-static size_t room_for_areas(const wm_pool *pool, size_t slot_bytes) {
+static size_t room_for_areas(const wmi_pool_memory *pool, size_t slot_bytes) {
     const size_t budget = pool->budget / WMI_AREA_UNIT * WMI_AREA_UNIT;
     return budget - wmi_least(budget, pool->area_bytes + wmi_most(pool->slot_span, slot_bytes));
 }
 
 /* In the caller's memory, areas stack downwards from the end. */
-static wm_status add_area(const char *call, wm_pool *pool, wmi_area_size size) {
+static wm_status add_area(const char *call, wmi_pool_memory *pool, wmi_area_size size) {
     wmi_area *area = calloc(1, sizeof *area);
     if (!area)
         return wmi_host_is_full(call);
     *area = (wmi_area){.next = pool->areas, .size = size, .dirty = true};
     pool->areas = area;
     pool->area_bytes += size.zeroed + size.raw;
+    WMI_ASSERT(pool->slot_span + pool->area_bytes <= pool->budget);
     cudaError_t error = cudaEventCreateWithFlags(&area->done, cudaEventDisableTiming);
     if (pool->callers_memory)
         area->memory =
@@ -119,10 +119,10 @@ static wm_status add_area(const char *call, wm_pool *pool, wmi_area_size size) {
     return wmi_cuda(call, "allocating the launch's own memory", error);
 }
 
-/* In order: the tenant's own, an idle one, a new one, a busy one, and a new one in place of some
+/* In order: the owner's own, an idle one, a new one, a busy one, and a new one in place of some
  * that are too small. */
-static wm_status choose(const char *call, wm_pool *pool, wmi_area_size size, size_t slot_bytes,
-                        tenant who, wmi_area **area) {
+static wm_status choose(const char *call, wmi_pool_memory *pool, wmi_area_size size,
+                        size_t slot_bytes, owner who, wmi_area **area) {
     const size_t bytes = size.zeroed + size.raw;
     /* An area cannot be dropped once the launch has it, so first make room for a slot. These loops
      * end, as each turn drops an area. */
@@ -133,7 +133,7 @@ static wm_status choose(const char *call, wm_pool *pool, wmi_area_size size, siz
     if (!*area)
         *area = find(pool, size, NULL, is_idle);
     if (!*area && bytes > room_for_areas(pool, slot_bytes))
-        *area = find(pool, size, NULL, can_change_hands);
+        *area = find(pool, size, NULL, can_change_owner);
     if (*area)
         return WM_OK;
     while (pool->areas && is_idle(pool->areas))
@@ -153,10 +153,10 @@ static wm_status choose(const char *call, wm_pool *pool, wmi_area_size size, siz
     return WM_OK;
 }
 
-/* Orders the new tenant after the old, and clears what must be zero. A graph can be launched on any
+/* Orders the new owner after the old, and clears what must be zero. A graph can be launched on any
  * stream at any time, so for one the host does the waiting. */
-static wm_status hand_over(const char *call, wmi_area *area, tenant who, cudaStream_t stream) {
-    const bool changes = !same_tenant(area->tenant, who), clears = area->dirty && area->size.zeroed;
+static wm_status change_owner(const char *call, wmi_area *area, owner who, cudaStream_t stream) {
+    const bool changes = !same_owner(area->owner, who), clears = area->dirty && area->size.zeroed;
     if (who.kind != ONE_GRAPH) {
         if (changes)
             WMI_TRY(
@@ -176,19 +176,20 @@ static wm_status hand_over(const char *call, wmi_area *area, tenant who, cudaStr
         wmi_graph_watch_end(area->graph);
         area->graph = graph;
     }
-    area->tenant = who;
+    area->owner = who;
     area->dirty = area->dirty && who.kind == ONE_GRAPH && !changes;
     area->unrecorded = true;
     return WM_OK;
 }
 
-wm_status wmi_area_take(const char *call, wm_pool *pool, wmi_area_size size, size_t slot_bytes,
-                        cudaStream_t stream, bool by_hand, wmi_area_grant *grant) {
-    tenant who;
+wm_status wmi_area_take(const char *call, wmi_pool_memory *pool, wmi_area_size size,
+                        size_t slot_bytes, cudaStream_t stream, bool caller_launches,
+                        wmi_area_grant *grant) {
+    owner who;
     wmi_area *area;
-    WMI_TRY(identify(call, stream, by_hand, &who));
+    WMI_TRY(identify(call, stream, caller_launches, &who));
     WMI_TRY(choose(call, pool, size, slot_bytes, who, &area));
-    WMI_TRY(hand_over(call, area, who, stream));
+    WMI_TRY(change_owner(call, area, who, stream));
     *grant = (wmi_area_grant){area, area->memory, area->memory + area->size.zeroed};
     return WM_OK;
 }
@@ -196,18 +197,18 @@ wm_status wmi_area_take(const char *call, wm_pool *pool, wmi_area_size size, siz
 /* The kernel is on its way, so a failure here only keeps the area with its stream. */
 void wmi_area_launched(wmi_area *area, cudaStream_t stream) {
     area->unrecorded =
-        area->tenant.kind == LAST_LAUNCH && !succeeds(cudaEventRecord(area->done, stream));
+        area->owner.kind == LAST_LAUNCH && !succeeds(cudaEventRecord(area->done, stream));
 }
 
-void wmi_area_distrust_all(wm_pool *pool) {
+void wmi_area_mark_all_dirty(wmi_pool_memory *pool) {
     for (wmi_area *area = pool->areas; area; area = area->next)
         area->dirty = true;
 }
 
-const char *wmi_area_next_of_stream(const wm_pool *pool, unsigned long long stream_id,
+const char *wmi_area_next_of_stream(const wmi_pool_memory *pool, unsigned long long stream_id,
                                     const wmi_area **area) {
     for (const wmi_area *next = *area ? (*area)->next : pool->areas; next; next = next->next) {
-        if (next->tenant.kind != ONE_GRAPH && next->tenant.id == stream_id && next->size.zeroed &&
+        if (next->owner.kind != ONE_GRAPH && next->owner.id == stream_id && next->size.zeroed &&
             !next->dirty) {
             *area = next;
             return next->memory;

@@ -1,7 +1,7 @@
 #include "kernel.h"
 
 #include "common/error.h"
-#include "layout.h"
+#include "placement.h"
 
 wm_status wmi_find_kernel_calls(const char *call, wmi_kernel_calls *driver) {
     const wmi_driver_call wanted[] = {
@@ -21,7 +21,8 @@ static wm_status outcome(const char *call, const wmi_instance *kernel, const cha
     return wmi_driver(call, doing, kernel->driver->explain, result);
 }
 
-/* A new host thread has a current device but no context yet, which the runtime would make good. */
+/* A new host thread has a current device but no context yet. The runtime binds one on first use,
+ * but the driver API does not. */
 static wm_status have_context(const char *call, const wmi_instance *kernel) {
     CUcontext context;
     WMI_TRY(

@@ -36,7 +36,7 @@ static const char *what_is_wrong(const wm_array *array) {
         return "WM_SHARED contradicts WM_GLOBAL and WM_ON_DEMAND";
     if ((array->flags & WM_CONTIGUOUS) && array->scope != WM_SCOPE_THREAD)
         return "WM_CONTIGUOUS is for per-thread arrays: the others always are";
-    return wmi_reduction_fault(array);
+    return wmi_reduction_error(array);
 }
 
 static wmi_form form_of(const wm_array *array) {
@@ -115,9 +115,11 @@ static wm_status read_array(const char *call, size_t index, wmi_placed_array *pl
     placed->phases = array->phases ? array->phases : ~0u;
     if (array->flags & WM_ZEROED) /* Its zeros are written at entry, and must last from then. */
         placed->phases |= placed->phases - 1;
-    placed->home = array->flags & (WM_GLOBAL | WM_ON_DEMAND) ? WMI_HOME_SLOT : WMI_HOME_SHARED;
-    placed->refuge = WMI_HOME_SLOT;
-    const bool free_to_move = placed->home == WMI_HOME_SHARED && !(array->flags & WM_SHARED);
+    placed->location =
+        array->flags & (WM_GLOBAL | WM_ON_DEMAND) ? WMI_LOCATION_SLOT : WMI_LOCATION_SHARED;
+    placed->spill_location = WMI_LOCATION_SLOT;
+    const bool free_to_move =
+        placed->location == WMI_LOCATION_SHARED && !(array->flags & WM_SHARED);
     placed->reason = free_to_move ? WM_REASON_FITS : WM_REASON_ASKED;
     return WM_OK;
 }
@@ -125,7 +127,7 @@ static wm_status read_array(const char *call, size_t index, wmi_placed_array *pl
 /* ---- Offsets ---- */
 
 static bool overlap(const wmi_placed_array *a, const wmi_placed_array *b) {
-    return a->home == b->home && a->device.offset < b->device.offset + b->bytes &&
+    return a->location == b->location && a->device.offset < b->device.offset + b->bytes &&
            b->device.offset < a->device.offset + a->bytes;
 }
 
@@ -143,21 +145,22 @@ static void insert_in_order(wmi_placed_array **order, size_t *count, wmi_placed_
     order[at] = array;
 }
 
-/* Gives each array of a home the lowest offset that is clear of all those alive with it. */
-static void pack(wmi_layout *layout, wmi_home home) {
+/* Gives each array in `location` the lowest offset that is clear of all those alive with it. */
+static void pack(wmi_layout *layout, wmi_location location) {
     wmi_placed_array *order[2 * WM_MAX_ARRAYS];
     size_t count = 0;
     for (size_t i = 0; i < layout->count; i++) {
-        if (layout->arrays[i].home == home)
+        if (layout->arrays[i].location == location)
             insert_in_order(order, &count, &layout->arrays[i]);
-        if (wmi_is_reduction(&layout->arrays[i]) && home == WMI_HOME_SHARED)
-            insert_in_order(order, &count, &layout->desks[i]);
+        if (wmi_is_reduction(&layout->arrays[i]) && location == WMI_LOCATION_SHARED)
+            insert_in_order(order, &count, &layout->block_records[i]);
     }
 
-    wmi_home_size size = {0, 0, WMI_SHARED_UNIT};
+    wmi_location_size size = {0, 0, WMI_SHARED_UNIT};
     for (size_t i = 0; i < count; i++) {
         wmi_placed_array *array = order[i];
-        const size_t alignment = wmi_most(array->alignment, home == WMI_HOME_SLOT ? CACHE_LINE : 1);
+        const size_t alignment =
+            wmi_most(array->alignment, location == WMI_LOCATION_SLOT ? CACHE_LINE : 1);
         array->device.offset = 0;
         for (size_t earlier = 0; earlier < i;) { /* Ends: it moves past each at most once. */
             const wmi_placed_array *other = order[earlier++];
@@ -166,13 +169,14 @@ static void pack(wmi_layout *layout, wmi_home home) {
                 earlier = 0;
             }
         }
+        WMI_ASSERT(array->device.offset % alignment == 0);
         size.bytes =
             wmi_most(size.bytes, wmi_align(array->device.offset + array->bytes, WMI_SHARED_UNIT));
         size.alignment = wmi_most(size.alignment, alignment);
         if (array->flags & WM_ZEROED)
             size.zeroed = size.bytes;
     }
-    layout->homes[home] = size;
+    layout->locations[location] = size;
 }
 
 wm_status wmi_layout_read(const char *call, wmi_layout *layout, const wm_array *arrays,
@@ -193,13 +197,13 @@ wm_status wmi_layout_read(const char *call, wmi_layout *layout, const wm_array *
             wmi_reduction_measure(layout, i, &array);
         theirs += array.struct_size;
     }
-    for (wmi_home home = 0; home < WMI_HOMES; home++)
-        pack(layout, home);
+    for (wmi_location location = 0; location < WMI_LOCATIONS; location++)
+        pack(layout, location);
     return WM_OK;
 }
 
 size_t wmi_layout_shared_bytes(const wmi_layout *layout) {
-    const wmi_home_size *shared = &layout->homes[WMI_HOME_SHARED];
+    const wmi_location_size *shared = &layout->locations[WMI_LOCATION_SHARED];
     return shared->bytes + shared->alignment - WMI_SHARED_UNIT;
 }
 
@@ -208,7 +212,7 @@ static void fit_window(wmi_layout *layout, size_t index, size_t limit) {
     for (unsigned window = layout->arrays[index].widest_window; window >= WMI_NARROWEST_WINDOW;
          window /= 2) {
         wmi_reduction_set_window(layout, index, window);
-        pack(layout, WMI_HOME_SHARED);
+        pack(layout, WMI_LOCATION_SHARED);
         if (wmi_layout_shared_bytes(layout) <= limit)
             return;
     }
@@ -217,7 +221,7 @@ static void fit_window(wmi_layout *layout, size_t index, size_t limit) {
 void wmi_layout_spill(wmi_layout *layout, size_t limit, size_t device_limit) {
     for (size_t i = 0; i < layout->count; i++) {
         if (layout->arrays[i].reason != WM_REASON_ASKED)
-            layout->arrays[i].home = layout->arrays[i].refuge;
+            layout->arrays[i].location = layout->arrays[i].spill_location;
         if (layout->arrays[i].widest_window)
             wmi_reduction_set_window(layout, i, WMI_NARROWEST_WINDOW);
     }
@@ -226,22 +230,22 @@ void wmi_layout_spill(wmi_layout *layout, size_t limit, size_t device_limit) {
         fit_window(layout, i, limit);
         if (array->reason == WM_REASON_ASKED)
             continue;
-        array->home = WMI_HOME_SHARED;
-        pack(layout, WMI_HOME_SHARED);
+        array->location = WMI_LOCATION_SHARED;
+        pack(layout, WMI_LOCATION_SHARED);
         const size_t needed = wmi_layout_shared_bytes(layout);
         if (needed > limit) {
-            array->home = array->refuge;
+            array->location = array->spill_location;
             array->reason = needed > device_limit ? WM_REASON_TOO_LARGE : WM_REASON_RESIDENCY;
         }
     }
-    pack(layout, WMI_HOME_SHARED);
-    pack(layout, WMI_HOME_SLOT);
+    pack(layout, WMI_LOCATION_SHARED);
+    pack(layout, WMI_LOCATION_SLOT);
 }
 
-unsigned wmi_layout_select(const wmi_layout *layout, wmi_home home, unsigned flags) {
+unsigned wmi_layout_select(const wmi_layout *layout, wmi_location location, unsigned flags) {
     unsigned selected = 0;
     for (size_t i = 0; i < layout->count; i++)
-        if (layout->arrays[i].home == home && (layout->arrays[i].flags & flags) == flags)
+        if (layout->arrays[i].location == location && (layout->arrays[i].flags & flags) == flags)
             selected |= 1u << i;
     return selected;
 }

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 _Static_assert(sizeof(wm_space) == WM_SPACE_BYTES, "other languages rely on the handle's size");
-_Static_assert(sizeof(wmi_tenancy) == 16, "it must keep shared sizes multiples of 16");
+_Static_assert(sizeof(wmi_lease) == 16, "it must keep shared sizes multiples of 16");
 
 static unsigned threads_of(const wm_plan *plan) {
     return plan->block.x * plan->block.y * plan->block.z;
@@ -53,23 +53,23 @@ static wm_status find_shared_limit(const char *call, const wm_plan *plan,
     return WM_OK;
 }
 
-static wmi_tenure tenure_of(const wm_plan *plan) {
-    const unsigned in_slot = wmi_layout_select(&plan->layout, WMI_HOME_SLOT, 0);
+static wmi_slot_mode slot_mode_of(const wm_plan *plan) {
+    const unsigned in_slot = wmi_layout_select(&plan->layout, WMI_LOCATION_SLOT, 0);
     if (!in_slot && !plan->options.slot_numbers)
-        return WMI_TENURE_NONE;
-    if (plan->gang)
-        return WMI_TENURE_OWNED;
+        return WMI_SLOT_NONE;
+    if (plan->blocks_cooperate)
+        return WMI_SLOT_OWNED;
     /* A holder never waits for a second slot, so if one is needed at entry it holds everything. */
     if (plan->options.slot_numbers ||
-        in_slot != wmi_layout_select(&plan->layout, WMI_HOME_SLOT, WM_ON_DEMAND))
-        return WMI_TENURE_AT_ENTRY;
-    return WMI_TENURE_ON_DEMAND;
+        in_slot != wmi_layout_select(&plan->layout, WMI_LOCATION_SLOT, WM_ON_DEMAND))
+        return WMI_SLOT_LEASED_AT_ENTRY;
+    return WMI_SLOT_LEASED_ON_DEMAND;
 }
 
 static wm_status refuse_must_be_shared(const char *call, const wm_plan *plan,
                                        const wmi_instance *kernel, size_t record) {
-    const unsigned on_chip = wmi_layout_select(&plan->layout, WMI_HOME_SHARED, 0);
-    const size_t first = on_chip ? __builtin_ctz(on_chip) : 0; /* with none, desks are too much */
+    const unsigned on_chip = wmi_layout_select(&plan->layout, WMI_LOCATION_SHARED, 0);
+    const size_t first = on_chip ? __builtin_ctz(on_chip) : 0; /* or only windows overflow */
     return wmi_fail(
         WM_ERROR_NO_MEMORY,
         "%s: the WM_SHARED arrays, from array %zu (%s) on, need %s bytes of dynamic shared "
@@ -84,11 +84,11 @@ static wm_status refuse_must_be_shared(const char *call, const wm_plan *plan,
         wmi_most(plan->options.blocks_per_sm, 1));
 }
 
-/* Gives every array its home, and chooses the instance. */
+/* Places every array, and chooses the instance. */
 static wm_status place(const char *call, wm_plan *plan, const wmi_instance *general,
                        const wmi_instance *on_chip, const wmi_instance **chosen) {
     *chosen = on_chip;
-    if (tenure_of(plan) == WMI_TENURE_NONE) {
+    if (slot_mode_of(plan) == WMI_SLOT_NONE) {
         WMI_TRY(find_shared_limit(call, plan, on_chip, &plan->shared_limit));
         plan->space.wmi.shared_bytes = (wmi_u32)wmi_layout_shared_bytes(&plan->layout);
         if (wmi_layout_shared_bytes(&plan->layout) <= plan->shared_limit)
@@ -96,10 +96,10 @@ static wm_status place(const char *call, wm_plan *plan, const wmi_instance *gene
     }
     *chosen = general;
     WMI_TRY(find_shared_limit(call, plan, general, &plan->shared_limit));
-    size_t record = plan->gang ? 0 : sizeof(wmi_tenancy);
+    size_t record = plan->blocks_cooperate ? 0 : sizeof(wmi_lease);
     wmi_layout_spill(&plan->layout, plan->shared_limit - wmi_least(record, plan->shared_limit),
                      general->device_limit - record);
-    if (tenure_of(plan) == WMI_TENURE_NONE)
+    if (slot_mode_of(plan) == WMI_SLOT_NONE)
         record = 0;
     const size_t bytes = wmi_layout_shared_bytes(&plan->layout);
     if (bytes > 0 && bytes + record > plan->shared_limit)
@@ -127,20 +127,20 @@ static wm_status check_residency(const char *call, wm_plan *plan, const wmi_inst
 
 static void fill_handle(wm_plan *plan) {
     const wmi_layout *layout = &plan->layout;
-    const wmi_home_size *slot = &layout->homes[WMI_HOME_SLOT];
+    const wmi_location_size *slot = &layout->locations[WMI_LOCATION_SLOT];
     wmi_space_fields *space = &plan->space.wmi;
-    space->tenure = tenure_of(plan);
-    const wmi_home_size *shared = &layout->homes[WMI_HOME_SHARED];
+    space->slot_mode = slot_mode_of(plan);
+    const wmi_location_size *shared = &layout->locations[WMI_LOCATION_SHARED];
     space->signature =
         wmi_space_signature(layout->checked) |
-        (space->tenure != WMI_TENURE_NONE ? WMI_SIGNED_GENERAL : 0) |
-        (shared->zeroed || shared->alignment > WMI_SHARED_UNIT ? WMI_SIGNED_CHORES : 0);
-    space->shared_start = space->tenure >= WMI_TENURE_AT_ENTRY ? sizeof(wmi_tenancy) : 0;
+        (space->slot_mode != WMI_SLOT_NONE ? WMI_SIGNATURE_GENERAL : 0) |
+        (shared->zeroed || shared->alignment > WMI_SHARED_UNIT ? WMI_SIGNATURE_SETUP : 0);
+    space->shared_start = space->slot_mode >= WMI_SLOT_LEASED_AT_ENTRY ? sizeof(wmi_lease) : 0;
     space->shape = wmi_block_shape(plan->block.x, plan->block.y, plan->block.z);
     space->shared_alignment = (wmi_u32)shared->alignment;
     space->shared_zeroed = (wmi_u32)shared->zeroed;
-    space->in_slot = wmi_layout_select(layout, WMI_HOME_SLOT, 0);
-    space->on_demand = wmi_layout_select(layout, WMI_HOME_SLOT, WM_ON_DEMAND);
+    space->in_slot = wmi_layout_select(layout, WMI_LOCATION_SLOT, 0);
+    space->on_demand = wmi_layout_select(layout, WMI_LOCATION_SLOT, WM_ON_DEMAND);
     space->guarded = wmi_layout_guarded(layout);
     space->slot = WMI_NO_SLOT;
     space->scratch.bytes = wmi_align(slot->bytes, wmi_most(slot->alignment, WMI_SLOT_UNIT));
@@ -151,12 +151,75 @@ static void fill_handle(wm_plan *plan) {
 }
 
 static wm_status check_alignment(const char *call, const wm_plan *plan) {
-    const size_t alignment = plan->layout.homes[WMI_HOME_SLOT].alignment;
-    if (!plan->gang && (uintptr_t)plan->pool->callers_memory % alignment)
+    const size_t alignment = plan->layout.locations[WMI_LOCATION_SLOT].alignment;
+    if (!plan->blocks_cooperate && (uintptr_t)plan->pool->memory.callers_memory % alignment)
         return wmi_fail(WM_ERROR_ARGUMENT,
                         "%s: an array in scratch is aligned to %zu bytes, but the pool's memory, "
                         "at %p, is not",
-                        call, alignment, (void *)plan->pool->callers_memory);
+                        call, alignment, (void *)plan->pool->memory.callers_memory);
+    return WM_OK;
+}
+
+/* Areas are aligned to WMI_AREA_UNIT; this is the room to reach the slots' own alignment. */
+static size_t owned_slots_slack(const wm_plan *plan) {
+    return wmi_most(plan->layout.locations[WMI_LOCATION_SLOT].alignment, WMI_AREA_UNIT) -
+           WMI_AREA_UNIT;
+}
+
+static wm_status need_owned_slots(const char *call, const wm_plan *plan, size_t blocks,
+                                  wmi_need *need) {
+    const size_t size = plan->space.wmi.scratch.bytes, budget = plan->pool->memory.budget;
+    const size_t other = need->area.zeroed + need->area.raw + owned_slots_slack(plan);
+    const size_t most = size ? (budget - wmi_least(budget, other)) / size : WMI_NO_SLOT;
+    if (blocks > wmi_least(most, WMI_NO_SLOT))
+        return wmi_fail(WM_ERROR_NO_MEMORY,
+                        "%s: in a cooperative or cluster launch, blocks that waited for slots "
+                        "could deadlock, so each of the %s needs its own %s, but the budget of %s "
+                        "holds %s: raise it, or shrink the grid or the arrays",
+                        call, wmi_count(blocks).text, wmi_bytes(size).text, wmi_bytes(budget).text,
+                        wmi_count(most).text);
+    need->area.raw += blocks * size + owned_slots_slack(plan);
+    return WM_OK;
+}
+
+wm_status wmi_plan_need(const char *call, const wm_plan *plan, dim3 grid, wmi_need *need) {
+    *need = (wmi_need){0};
+    if (grid.x - 1 >= INT32_MAX || grid.y - 1 >= UINT16_MAX || grid.z - 1 >= UINT16_MAX)
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "%s: the grid is %u x %u x %u: it must be from 1 x 1 x 1 to "
+                        "2,147,483,647 x 65,535 x 65,535",
+                        call, grid.x, grid.y, grid.z);
+    const size_t blocks = wmi_blocks_of(grid), sms = plan->pool->sms;
+    *need = (wmi_need){.resident_blocks = plan->blocks_per_sm * sms,
+                       .numbered = plan->options.slot_numbers,
+                       .area.zeroed = wmi_reduction_grid_record_bytes(&plan->layout)};
+    WMI_TRY(wmi_reduction_row_bytes(call, &plan->layout, blocks, &need->area.raw));
+    if (plan->options.cooperative && blocks > need->resident_blocks)
+        return wmi_fail(WM_ERROR_ARGUMENT,
+                        "%s: a cooperative launch needs all %s blocks resident, but %s fit: "
+                        "shrink the grid, or raise blocks_per_sm",
+                        call, wmi_count(blocks).text, wmi_count(need->resident_blocks).text);
+    if (plan->space.wmi.slot_mode == WMI_SLOT_OWNED) {
+        WMI_TRY(need_owned_slots(call, plan, blocks, need));
+    } else if (plan->space.wmi.slot_mode != WMI_SLOT_NONE) {
+        need->slot_bytes = plan->space.wmi.scratch.bytes;
+        /* A lock word has 32 bits for an SM, and no device yet holds more blocks than that. */
+        need->slots = wmi_least(blocks, wmi_least(need->resident_blocks, 32 * sms));
+    }
+    const size_t least = need->slot_bytes + need->area.zeroed + need->area.raw;
+    if (least > plan->pool->memory.budget && need->area.zeroed && need->area.raw > need->slot_bytes)
+        return wmi_fail(WM_ERROR_NO_MEMORY,
+                        "%s: the budget is %s, but the reductions' partial results take %s for %s "
+                        "block(s): raise the budget to at least %s bytes, or shrink them",
+                        call, wmi_bytes(plan->pool->memory.budget).text,
+                        wmi_bytes(need->area.raw).text, wmi_count(blocks).text,
+                        wmi_count(least).text);
+    if (least > plan->pool->memory.budget)
+        return wmi_fail(WM_ERROR_NO_MEMORY,
+                        "%s: the budget is %s, but even one block at a time needs %s of scratch: "
+                        "raise the budget to at least %s bytes, or shrink the arrays or the block",
+                        call, wmi_bytes(plan->pool->memory.budget).text, wmi_bytes(least).text,
+                        wmi_count(least).text);
     return WM_OK;
 }
 
@@ -173,8 +236,8 @@ static wm_status make(const char *call, wm_plan *plan, wm_kernel kernel) {
     if (cluster[0] || cluster[1] || cluster[2])
         for (int i = 0; i < 3; i++)
             cluster[i] = (unsigned)wmi_most(cluster[i], 1);
-    plan->gang = plan->options.cooperative || general.clustered || cluster[0] > 1 ||
-                 cluster[1] > 1 || cluster[2] > 1;
+    plan->blocks_cooperate = plan->options.cooperative || general.clustered || cluster[0] > 1 ||
+                             cluster[1] > 1 || cluster[2] > 1;
 
     const wmi_instance *chosen;
     WMI_TRY(place(call, plan, &general, &on_chip, &chosen));
@@ -183,6 +246,7 @@ static wm_status make(const char *call, wm_plan *plan, wm_kernel kernel) {
     if (chosen->function != general.function)
         WMI_TRY(wmi_instance_opt_in(call, chosen, plan->space.wmi.shared_bytes));
     WMI_TRY(check_residency(call, plan, chosen));
+    WMI_ASSERT(plan->space.wmi.shared_bytes <= chosen->device_limit);
     plan->instance = *chosen;
     fill_handle(plan);
     WMI_TRY(check_alignment(call, plan));

@@ -11,13 +11,17 @@ struct wm_plan {
     wmi_instance instance; /* the one to launch */
     dim3 block;
     wm_plan_options options;
-    bool gang; /* its blocks may wait for each other: a cooperative or cluster launch */
+    bool blocks_cooperate; /* its blocks may wait for each other: a cooperative or cluster launch */
 
     wmi_layout layout;
     size_t shared_limit;
     unsigned blocks_per_sm;
     wm_space space; /* all of the handle that is the same at every launch */
 };
+
+static inline size_t wmi_blocks_of(dim3 grid) {
+    return (size_t)grid.x * grid.y * grid.z;
+}
 
 /* Checks the grid, and says what a launch of it asks of the pool. Refuses what no pool with this
  * budget could give. */

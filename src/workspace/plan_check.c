@@ -1,9 +1,10 @@
-/* Fetching and wording the rules that kernels broke. */
+/* wm_plan_check: reads the fault record, and turns it into a message. */
 #include "plan.h"
 
 #include "common/device.h"
 #include "common/error.h"
 #include "common/memory.h"
+#include "reduction.h"
 
 typedef struct phrase {
     char text[400];
@@ -39,11 +40,11 @@ static phrase type_of(uint64_t tag) {
 }
 
 static const char *signature_mismatch(uint64_t kernel, uint64_t handle) {
-    if (kernel / WMI_SIGNED_LAYOUT != handle / WMI_SIGNED_LAYOUT)
+    if (kernel / WMI_SIGNATURE_LAYOUT != handle / WMI_SIGNATURE_LAYOUT)
         return "the kernel's headers and the library differ in workspace layout: build both from "
                "one release";
-    if ((kernel ^ handle) & WMI_SIGNED_CHECKED)
-        return kernel & WMI_SIGNED_CHECKED
+    if ((kernel ^ handle) & WMI_SIGNATURE_CHECKED)
+        return kernel & WMI_SIGNATURE_CHECKED
                    ? "the kernel was compiled with -DWM_CHECKED, but its plan was made without"
                    : "the kernel was compiled without -DWM_CHECKED, but its plan was made with it";
     return "the wm_shared_space instance was launched, but the plan needs slots: launch the "
@@ -76,7 +77,7 @@ static phrase cause_of(const wmi_space_fault *fault) {
         SAY(out, "launched with %s blocks, but the handle was made for %s", found.text,
             wanted.text);
         break;
-    case WMI_FAULT_GANG:
+    case WMI_FAULT_COOPERATIVE:
         SAY(out, "launched cooperatively or in clusters, where waiting for a slot could deadlock: "
                  "set `cooperative` or `cluster` in the plan's options");
         break;
@@ -142,26 +143,27 @@ static phrase cause_of(const wmi_space_fault *fault) {
             fault->array);
         break;
     default:
-        SAY(out, "a fault of unknown kind %u: the kernel may have overwritten the pool's books",
+        SAY(out, "a fault of unknown kind %u: the kernel may have overwritten the pool's metadata",
             fault->kind);
     }
     return out;
 }
 
-/* A block that never opens a reduction runs none of our code, so only its tally can tell. */
+/* A block that never opens a reduction runs none of our code, so only the grid's record shows
+ * it. */
 static wm_status find_unfinished(const char *call, const wm_pool *pool, cudaStream_t stream,
                                  wmi_space_fault *fault) {
     unsigned long long id;
     WMI_TRY(wmi_cuda(call, "identifying the stream", cudaStreamGetId(stream, &id)));
     const wmi_area *area = NULL;
-    for (const char *memory; (memory = wmi_area_next_of_stream(pool, id, &area));) {
-        wmi_tally tallies[WM_MAX_ARRAYS];
-        WMI_TRY(wmi_cuda(
-            call, "copying the reductions' tallies",
-            cudaMemcpyAsync(tallies, memory, sizeof tallies, cudaMemcpyDeviceToHost, stream)));
+    for (const char *memory; (memory = wmi_area_next_of_stream(&pool->memory, id, &area));) {
+        wmi_grid_record grid_records[WM_MAX_ARRAYS];
+        WMI_TRY(wmi_cuda(call, "copying the reductions' records",
+                         cudaMemcpyAsync(grid_records, memory, sizeof grid_records,
+                                         cudaMemcpyDeviceToHost, stream)));
         WMI_TRY(wmi_cuda(call, "waiting for the copy", cudaStreamSynchronize(stream)));
         for (wmi_u32 array = 0; array < WM_MAX_ARRAYS; array++)
-            if (tallies[array].state)
+            if (grid_records[array].state)
                 *fault = (wmi_space_fault){.kind = WMI_FAULT_UNFINISHED, .array = array};
     }
     return WM_OK;
@@ -170,9 +172,9 @@ static wm_status find_unfinished(const char *call, const wm_pool *pool, cudaStre
 /* Needs the pool's mutex, so that two checks do not both report one fault. */
 static wm_status take_fault(const char *call, wm_pool *pool, cudaStream_t stream,
                             wmi_space_fault *fault) {
-    if (!pool->books)
+    if (!pool->metadata)
         return WM_OK;
-    wmi_space_fault *record = &pool->books->fault;
+    wmi_space_fault *record = &pool->metadata->fault;
     WMI_TRY(
         wmi_cuda(call, "copying the record of faults",
                  cudaMemcpyAsync(fault, record, sizeof *fault, cudaMemcpyDeviceToHost, stream)));
@@ -181,7 +183,7 @@ static wm_status take_fault(const char *call, wm_pool *pool, cudaStream_t stream
         WMI_TRY(find_unfinished(call, pool, stream, fault));
     if (!fault->kind)
         return WM_OK;
-    wmi_area_distrust_all(pool);
+    wmi_area_mark_all_dirty(&pool->memory);
     return wmi_clear_now(call, record, sizeof *record);
 }
 
@@ -208,7 +210,7 @@ wm_status wm_plan_check(wm_plan *plan, cudaStream_t stream) {
     if (fault.kind == WMI_FAULT_UNFINISHED) /* Whoever found it did not cause it. */
         return wmi_fail(WM_ERROR_MISUSE, "%s: %s", __func__, cause_of(&fault).text);
     const bool version =
-        fault.kind == WMI_FAULT_SIGNATURE && (fault.found ^ fault.wanted) >= WMI_SIGNED_CHECKED;
+        fault.kind == WMI_FAULT_SIGNATURE && (fault.found ^ fault.wanted) >= WMI_SIGNATURE_CHECKED;
     return wmi_fail(version ? WM_ERROR_VERSION : WM_ERROR_MISUSE,
                     "%s: %.*s%s%u, block (%u, %u, %u), thread (%u, %u, %u): %s", __func__,
                     (int)sizeof fault.file, fault.file, fault.file[0] ? ":" : "line ", fault.line,

@@ -18,20 +18,20 @@ static wm_status gather_info(const char *call, const wm_plan *plan, dim3 grid, w
     wm_pool *pool = plan->pool;
     pthread_mutex_lock(&pool->mutex);
     const size_t leased = wmi_pool_count_slots(pool, &need);
-    const size_t held = pool->slot_span + pool->area_bytes;
+    const size_t held = pool->memory.slot_span + pool->memory.area_bytes;
     pthread_mutex_unlock(&pool->mutex);
     *info = (wm_plan_info){
         .shared_bytes = space->shared_bytes,
         .static_shared_bytes = plan->instance.static_shared,
         .shared_limit = plan->shared_limit,
         .slot_bytes = space->scratch.bytes,
-        .slot_count = space->tenure == WMI_TENURE_OWNED ? (size_t)grid.x * grid.y * grid.z : leased,
+        .slot_count = space->slot_mode == WMI_SLOT_OWNED ? wmi_blocks_of(grid) : leased,
         .scratch_bytes = leased * need.slot_bytes + need.area.zeroed + need.area.raw,
         .pool_bytes = held,
-        .budget = pool->budget,
+        .budget = pool->memory.budget,
         .resident_blocks = need.resident_blocks,
         .blocks_per_sm = plan->blocks_per_sm,
-        .on_chip = space->tenure == WMI_TENURE_NONE};
+        .on_chip = space->slot_mode == WMI_SLOT_NONE};
     return WM_OK;
 }
 
@@ -50,7 +50,7 @@ wm_status wm_plan_get_placement(const wm_plan *plan, size_t array, wm_placement 
     const wmi_placed_array *placed = &plan->layout.arrays[array];
     const wm_placement ours = {.offset = placed->device.offset,
                                .bytes = placed->bytes,
-                               .shared = placed->home == WMI_HOME_SHARED,
+                               .shared = placed->location == WMI_LOCATION_SHARED,
                                .reason = placed->reason};
     return wmi_write_results(__func__, placement, &ours, sizeof ours);
 }
@@ -66,7 +66,7 @@ static const char *why(const wm_plan *plan, const wmi_placed_array *array) {
     default:
         if (!(array->flags & WM_ON_DEMAND))
             return "as asked";
-        return plan->space.wmi.tenure == WMI_TENURE_ON_DEMAND
+        return plan->space.wmi.slot_mode == WMI_SLOT_LEASED_ON_DEMAND
                    ? "on demand"
                    : "on demand, but every block needs a slot anyway";
     }
@@ -75,11 +75,11 @@ static const char *why(const wm_plan *plan, const wmi_placed_array *array) {
 static void print_reduction(const wmi_layout *layout, size_t index, FILE *file) {
     const wmi_placed_array *array = &layout->arrays[index];
     const unsigned window = array->device.reduction.how & WMI_WINDOW_BITS;
-    if (array->home == WMI_HOME_GRID)
+    if (array->location == WMI_LOCATION_GRID)
         fprintf(file, "       blocks keep no copy of it\n");
     if (window)
         fprintf(file, "       streamed %u elements at a time, through %s of shared memory\n",
-                window, wmi_bytes(layout->desks[index].bytes).text);
+                window, wmi_bytes(layout->block_records[index].bytes).text);
 }
 
 static void print_arrays(const wm_plan *plan, FILE *file) {
@@ -98,8 +98,8 @@ static void print_arrays(const wm_plan *plan, FILE *file) {
         const wmi_placed_array *array = &layout->arrays[i];
         fprintf(file, "  %2zu %-*s  %-6s  %10s  %10s  %s  %s\n", i, (int)width, array->name,
                 owners[wmi_tag_form(array->device.tag)], wmi_bytes(array->copy_bytes).text,
-                wmi_bytes(array->bytes).text, array->home == WMI_HOME_SHARED ? "shared" : "global",
-                why(plan, array));
+                wmi_bytes(array->bytes).text,
+                array->location == WMI_LOCATION_SHARED ? "shared" : "global", why(plan, array));
         if (wmi_is_reduction(array))
             print_reduction(layout, i, file);
     }
@@ -110,7 +110,7 @@ wm_status wm_plan_print(const wm_plan *plan, dim3 grid, FILE *file) {
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the file is NULL", __func__);
     wm_plan_info info;
     WMI_TRY(gather_info(__func__, plan, grid, &info));
-    const size_t blocks = (size_t)grid.x * grid.y * grid.z;
+    const size_t blocks = wmi_blocks_of(grid);
     fprintf(file, "Plan for %s blocks of %u x %u x %u threads:\n", wmi_count(blocks).text,
             plan->block.x, plan->block.y, plan->block.z);
     print_arrays(plan, file);

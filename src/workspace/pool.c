@@ -1,10 +1,10 @@
 #include "pool.h"
 
+#include "common/bounds.h"
 #include "common/device.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
-#include "layout.h"
 
 #include <stdlib.h>
 
@@ -42,8 +42,8 @@ wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void 
     made->device = device;
     made->sms = sms;
     made->driver = driver;
-    made->budget = budget;
-    made->callers_memory = callers_memory;
+    made->memory.budget = budget;
+    made->memory.callers_memory = callers_memory;
     pthread_mutex_init(&made->mutex, NULL);
     *pool = made;
     return WM_OK;
@@ -57,7 +57,7 @@ wm_status wm_pool_create(wm_pool **pool, size_t budget, const wm_pool_options *o
     WMI_TRY(wmi_read_options(__func__, &ours, sizeof ours, options));
     const wm_status status = wmi_pool_create(__func__, pool, budget, ours.memory);
     if (*pool)
-        (*pool)->area_floor = wmi_least((*pool)->budget / AREA_FLOOR_SHARE, MOST_AREA_FLOOR);
+        (*pool)->area_floor = wmi_least((*pool)->memory.budget / AREA_FLOOR_SHARE, MOST_AREA_FLOOR);
     return status;
 }
 
@@ -71,9 +71,9 @@ static wm_status free_device_memory(const char *call, wm_pool *pool) {
     const wm_status entered = wmi_device_enter(call, pool->device, &scope);
     /* First, as it waits for the kernels that may be using the pool, and unmapping does not.
      * Unlike cudaDeviceSynchronize, it spoils no capture on another stream. */
-    const cudaError_t error = cudaFree(pool->books);
-    while (pool->areas)
-        wmi_area_drop_newest(pool);
+    const cudaError_t error = cudaFree(pool->metadata);
+    while (pool->memory.areas)
+        wmi_area_drop_newest(&pool->memory);
     wmi_mapping_release(&pool->mapping);
     WMI_TRY(entered);
     wmi_device_leave(&scope);
@@ -83,7 +83,7 @@ static wm_status free_device_memory(const char *call, wm_pool *pool) {
 wm_status wmi_pool_release(const char *call, wm_pool *pool) {
     if (!pool || atomic_fetch_sub(&pool->owners, 1) > 1)
         return WM_OK;
-    const wm_status status = pool->books ? free_device_memory(call, pool) : WM_OK;
+    const wm_status status = pool->metadata ? free_device_memory(call, pool) : WM_OK;
     pthread_mutex_destroy(&pool->mutex);
     free(pool);
     return status;
@@ -93,28 +93,29 @@ wm_status wm_pool_destroy(wm_pool *pool) {
     return wmi_pool_release(__func__, pool);
 }
 
-wm_status wmi_pool_open_books(const char *call, wm_pool *pool) {
-    if (pool->books)
+wm_status wmi_pool_allocate_metadata(const char *call, wm_pool *pool) {
+    if (pool->metadata)
         return WM_OK;
-    const size_t bytes = sizeof *pool->books + sizeof(wmi_u32) * WMI_LOCK_BANKS * pool->sms;
-    void *books;
-    WMI_TRY(wmi_cuda(call, "allocating the pool's books", cudaMalloc(&books, bytes)));
-    const wm_status status = wmi_clear_now(call, books, bytes);
+    const size_t bytes = sizeof *pool->metadata + sizeof(wmi_u32) * WMI_LOCK_BANKS * pool->sms;
+    void *metadata;
+    WMI_TRY(wmi_cuda(call, "allocating the pool's metadata", cudaMalloc(&metadata, bytes)));
+    const wm_status status = wmi_clear_now(call, metadata, bytes);
     if (status == WM_OK)
-        pool->books = books;
+        pool->metadata = metadata;
     else
-        cudaFree(books);
+        cudaFree(metadata);
     return status;
 }
 
 /* The part of the budget that slots may cover. */
 static size_t slot_room(const wm_pool *pool, const wmi_need *need) {
     const size_t area = need->area.zeroed + need->area.raw;
-    const size_t spare = pool->budget - wmi_least(need->slot_bytes, pool->budget);
+    const size_t spare = pool->memory.budget - wmi_least(need->slot_bytes, pool->memory.budget);
     const size_t wanted = wmi_most(area * AREAS_ALLOWED_FOR, pool->area_floor);
     const size_t allowance = wmi_most(area, wmi_least(wanted, spare));
-    const size_t kept = wmi_least(wmi_most(allowance, pool->area_bytes), pool->budget);
-    return wmi_most(pool->budget - kept, pool->slot_span);
+    const size_t kept =
+        wmi_least(wmi_most(allowance, pool->memory.area_bytes), pool->memory.budget);
+    return wmi_most(pool->memory.budget - kept, pool->memory.slot_span);
 }
 
 size_t wmi_pool_count_slots(const wm_pool *pool, const wmi_need *need) {
@@ -123,39 +124,40 @@ size_t wmi_pool_count_slots(const wm_pool *pool, const wmi_need *need) {
     return wmi_least(need->slots, slot_room(pool, need) / need->slot_bytes);
 }
 
-static size_t next_gate_start(size_t offset) {
-    size_t gate_bytes = WMI_FINEST_GATE;
-    while (offset >= gate_bytes * 2 * WMI_GATES_A_DOUBLING)
-        gate_bytes *= 2;
-    return wmi_align(offset, gate_bytes);
+static size_t next_range_start(size_t offset) {
+    size_t range_bytes = WMI_SMALLEST_RANGE;
+    while (offset >= range_bytes * 2 * WMI_RANGES_PER_DOUBLING)
+        range_bytes *= 2;
+    return wmi_align(offset, range_bytes);
 }
 
 /* Where a stream's slots would best start: after those of the streams seen before it, so that
  * their kernels can overlap. Any answer is safe. */
-static size_t window_start(wm_pool *pool, cudaStream_t stream, size_t bytes) {
-    const size_t known = wmi_least(pool->streams_seen, WMI_POOL_WINDOWS);
+static size_t stream_start(wm_pool *pool, cudaStream_t stream, size_t bytes) {
+    const size_t known = wmi_least(pool->streams_seen, WMI_POOL_STREAMS);
     size_t mine = 0, start = 0;
-    while (mine < known && pool->windows[mine].stream != stream)
+    while (mine < known && pool->streams[mine].stream != stream)
         mine++;
     if (mine == known) {
-        mine = pool->streams_seen++ % WMI_POOL_WINDOWS;
-        pool->windows[mine] = (wmi_window){stream, 0};
+        mine = pool->streams_seen++ % WMI_POOL_STREAMS;
+        pool->streams[mine] = (wmi_stream_share){stream, 0};
     }
-    pool->windows[mine].bytes = wmi_most(pool->windows[mine].bytes, bytes);
+    pool->streams[mine].bytes = wmi_most(pool->streams[mine].bytes, bytes);
     for (size_t i = 0; i < mine; i++)
-        start = next_gate_start(start + pool->windows[i].bytes);
+        start = next_range_start(start + pool->streams[i].bytes);
     return start;
 }
 
 static wm_status extend_slots(const char *call, wm_pool *pool, size_t span) {
-    if (span <= pool->slot_span)
+    if (span <= pool->memory.slot_span)
         return WM_OK;
-    if (!pool->callers_memory) {
+    if (!pool->memory.callers_memory) {
         if (!pool->mapping.base)
-            WMI_TRY(wmi_mapping_reserve(call, &pool->mapping, pool->device, pool->budget));
+            WMI_TRY(wmi_mapping_reserve(call, &pool->mapping, pool->device, pool->memory.budget));
         WMI_TRY(wmi_mapping_grow(call, &pool->mapping, span));
     }
-    pool->slot_span = span;
+    WMI_ASSERT(span + pool->memory.area_bytes <= pool->memory.budget);
+    pool->memory.slot_span = span;
     return WM_OK;
 }
 
@@ -164,9 +166,9 @@ static wm_status place_slots(const char *call, wm_pool *pool, const wmi_need *ne
                              cudaStream_t stream, size_t *first) {
     const size_t size = need->slot_bytes;
     /* Streams share one device, so together they get no more than one kernel could use. */
-    const size_t useful = wmi_most(need->resident_blocks, pool->slot_span / size);
+    const size_t useful = wmi_most(need->resident_blocks, pool->memory.slot_span / size);
     const size_t last_start = wmi_least(useful, slot_room(pool, need) / size) - count;
-    const size_t start = wmi_align(window_start(pool, stream, count * size), size) / size;
+    const size_t start = wmi_align(stream_start(pool, stream, count * size), size) / size;
     *first = need->numbered ? 0 : wmi_least(start, last_start);
     wm_status status = extend_slots(call, pool, (*first + count) * size);
     if (status == WM_ERROR_NO_MEMORY && *first > 0) { /* Do without the overlap. */
@@ -182,27 +184,27 @@ static wm_status place_slots(const char *call, wm_pool *pool, const wmi_need *ne
 }
 
 wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
-                               cudaStream_t stream, wmi_slots *slots) {
+                               cudaStream_t stream, wmi_scratch *scratch) {
     /* The launch's own area, if it has one, was taken with room to spare for a slot. */
     while (wmi_pool_count_slots(pool, need) == 0) /* Ends: each turn drops an area. */
-        if (!wmi_area_evict_newest(pool))
+        if (!wmi_area_evict_newest(&pool->memory))
             return wmi_fail(
                 WM_ERROR_NO_MEMORY,
                 "%s: one slot needs %s bytes, and graphs and handles keep %s of the budget's "
                 "%s to themselves: raise the budget, or use another pool",
-                call, wmi_count(need->slot_bytes).text, wmi_count(pool->area_bytes).text,
-                wmi_count(pool->budget).text);
+                call, wmi_count(need->slot_bytes).text, wmi_count(pool->memory.area_bytes).text,
+                wmi_count(pool->memory.budget).text);
     const size_t count = wmi_pool_count_slots(pool, need);
     size_t first = 0;
     if (need->slot_bytes)
         WMI_TRY(place_slots(call, pool, need, count, stream, &first));
-    char *base = pool->callers_memory ? pool->callers_memory : pool->mapping.base;
+    char *base = pool->memory.callers_memory ? pool->memory.callers_memory : pool->mapping.base;
     const uint64_t hash = need->slot_bytes * 0x9e3779b97f4a7c15ull;
-    slots->start = first * need->slot_bytes;
-    slots->memory = need->slot_bytes ? base + slots->start : NULL;
-    slots->count = (wmi_u32)count;
-    slots->columns = (wmi_u32)pool->sms;
-    slots->bank = (wmi_u32)(hash >> 48) % WMI_LOCK_BANKS;
-    slots->first_lock = (wmi_u32)(((hash >> 24) + first) % (32ull * slots->columns));
+    scratch->start = first * need->slot_bytes;
+    scratch->memory = need->slot_bytes ? base + scratch->start : NULL;
+    scratch->count = (wmi_u32)count;
+    scratch->shards = (wmi_u32)pool->sms;
+    scratch->bank = (wmi_u32)(hash >> 48) % WMI_LOCK_BANKS;
+    scratch->first_lock = (wmi_u32)(((hash >> 24) + first) % (32ull * scratch->shards));
     return WM_OK;
 }

@@ -3,8 +3,7 @@
  * Slots lie in one range of addresses that only ever grows in place, and blocks settle on the
  * device who has which (detail/workspace/lease.cuh). So the host never needs to know what is still
  * running, and a handle stays right for the pool's life. Beside that range are the areas of area.h.
- *
- *     slot_span + area_bytes <= budget */
+ */
 #ifndef WORKMEM_SRC_WORKSPACE_POOL_H
 #define WORKMEM_SRC_WORKSPACE_POOL_H
 
@@ -17,30 +16,26 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { WMI_POOL_WINDOWS = 8, WMI_SLOT_UNIT = 256 };
+enum { WMI_POOL_STREAMS = 8, WMI_SLOT_UNIT = 256 };
 
 /* The bytes of slots that a stream's launches have asked for. */
-typedef struct wmi_window {
+typedef struct wmi_stream_share {
     cudaStream_t stream;
     size_t bytes;
-} wmi_window;
+} wmi_stream_share;
 
 struct wm_pool {
     atomic_size_t owners; /* its creator, and each plan */
     int device, sms;
-    size_t budget;
-    size_t area_floor;    /* of the budget, left by slots for the areas of plans yet to come */
-    char *callers_memory; /* or NULL, and then the slots are in `mapping` */
+    size_t area_floor; /* of the budget, left by slots for the areas of plans yet to come */
     wmi_kernel_calls driver;
 
-    pthread_mutex_t mutex; /* guards the rest */
-    wmi_pool_books *books; /* NULL until the first launch */
-    wmi_mapping mapping;
-    size_t slot_span;
-    wmi_window windows[WMI_POOL_WINDOWS];
+    pthread_mutex_t mutex;       /* guards the rest */
+    wmi_pool_metadata *metadata; /* NULL until the first launch */
+    wmi_mapping mapping;         /* the slots, unless they are in the caller's memory */
+    wmi_pool_memory memory;
+    wmi_stream_share streams[WMI_POOL_STREAMS];
     unsigned streams_seen;
-    wmi_area *areas; /* the newest first */
-    size_t area_bytes;
     uint32_t handles_made;
 };
 
@@ -63,10 +58,10 @@ wm_status wmi_pool_release(const char *call, wm_pool *pool);
 /* How many slots the launch would get: 0 if not one fits. It can only fall as areas are made. */
 size_t wmi_pool_count_slots(const wm_pool *pool, const wmi_need *need);
 
-wm_status wmi_pool_open_books(const char *call, wm_pool *pool);
+wm_status wmi_pool_allocate_metadata(const char *call, wm_pool *pool);
 
 /* Finds memory for the launch's slots, and says where they and their locks are. */
 wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
-                               cudaStream_t stream, wmi_slots *slots);
+                               cudaStream_t stream, wmi_scratch *scratch);
 
 #endif

@@ -7,7 +7,7 @@ enum { WARP = 32, ALL_OPTIONS = WM_STREAMED | WM_REPEATABLE | WM_BLOCK_TOTALS };
 /* The handle counts WMI_ROWS_UNITs in 32 bits. */
 #define MOST_ROW_BYTES (1ull << 39)
 
-const char *wmi_reduction_fault(const wm_array *array) {
+const char *wmi_reduction_error(const wm_array *array) {
     if (array->scope != WM_SCOPE_GRID)
         return array->reduction ? "only a WM_REDUCTION has an operation" : NULL;
     const unsigned operation = array->reduction & WMI_OPERATIONS;
@@ -55,13 +55,15 @@ void wmi_reduction_measure(wmi_layout *layout, size_t index, const wm_array *arr
     wmi_placed_array *bins = &layout->arrays[index];
     bins->device.reduction = (wmi_reduction_fields){.how = (unsigned short)array->reduction};
     bins->bytes = length_of(bins) * wmi_cell_bytes(cell_of(bins), array->element_size);
-    bins->alignment = wmi_most(bins->alignment, sizeof(wmi_desk));
+    bins->alignment = wmi_most(bins->alignment, sizeof(wmi_block_record));
     if (!(array->reduction & WM_BLOCK_TOTALS))
-        bins->refuge = WMI_HOME_GRID;
-    if (bins->home != WMI_HOME_SHARED)
-        bins->home = bins->refuge;
-    layout->desks[index] = (wmi_placed_array){
-        .flags = WM_ZEROED, .phases = ~0u, .alignment = sizeof(wmi_desk), .home = WMI_HOME_SHARED};
+        bins->spill_location = WMI_LOCATION_GRID;
+    if (bins->location != WMI_LOCATION_SHARED)
+        bins->location = bins->spill_location;
+    layout->block_records[index] = (wmi_placed_array){.flags = WM_ZEROED,
+                                                      .phases = ~0u,
+                                                      .alignment = sizeof(wmi_block_record),
+                                                      .location = WMI_LOCATION_SHARED};
     bins->widest_window = widest_window(bins);
     wmi_reduction_set_window(layout, index, bins->widest_window);
 }
@@ -70,21 +72,23 @@ void wmi_reduction_set_window(wmi_layout *layout, size_t index, unsigned window)
     wmi_space_array *entry = &layout->arrays[index].device;
     const size_t size = wmi_tag_size(entry->tag), warps = wmi_align(layout->threads, WARP) / WARP;
     entry->reduction.how = (unsigned short)((entry->reduction.how & ~WMI_WINDOW_BITS) | window);
-    layout->desks[index].bytes = sizeof(wmi_desk) + warps * window * WMI_WINDOW_PITCH(size) * size;
+    layout->block_records[index].bytes =
+        sizeof(wmi_block_record) + warps * window * WMI_WINDOW_PITCH(size) * size;
 }
 
 wmi_space_array wmi_reduction_entry(const wmi_layout *layout, size_t index) {
     wmi_space_array entry = layout->arrays[index].device;
-    entry.reduction.desk = (unsigned short)(layout->desks[index].device.offset / sizeof(wmi_desk));
-    if (layout->arrays[index].home != WMI_HOME_GRID)
+    entry.reduction.block_record =
+        (unsigned short)(layout->block_records[index].device.offset / sizeof(wmi_block_record));
+    if (layout->arrays[index].location != WMI_LOCATION_GRID)
         entry.reduction.how |= WMI_HAS_BINS;
     return entry;
 }
 
-size_t wmi_reduction_tally_bytes(const wmi_layout *layout) {
+size_t wmi_reduction_grid_record_bytes(const wmi_layout *layout) {
     for (size_t i = 0; i < layout->count; i++)
         if (wmi_is_reduction(&layout->arrays[i]))
-            return sizeof(wmi_tally) * WM_MAX_ARRAYS;
+            return sizeof(wmi_grid_record) * WM_MAX_ARRAYS;
     return 0;
 }
 

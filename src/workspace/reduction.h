@@ -1,30 +1,33 @@
 /* What reductions add to a workspace's arithmetic. It makes no CUDA call.
  *
- * A reduction's placed array is the block's bins. Its desk, which holds the windows, is a second
- * piece that is always on chip. Its rows are in the launch's own memory, after the tallies. */
+ * A reduction's placed array is the block's bins. The block's record, with the windows, is a second
+ * piece that is always on chip. The rows are in the launch's own memory, after the grid's records.
+ */
 #ifndef WORKMEM_SRC_WORKSPACE_REDUCTION_H
 #define WORKMEM_SRC_WORKSPACE_REDUCTION_H
 
-#include "layout.h"
+#include "placement.h"
+
+#include <workmem/detail/workspace/reduction_layout.h>
 
 static inline bool wmi_is_reduction(const wmi_placed_array *array) {
     return wmi_tag_form(array->device.tag) == WMI_FORM_REDUCTION;
 }
 
 /* What is wrong with an array's `reduction`, or NULL. */
-const char *wmi_reduction_fault(const wm_array *array);
+const char *wmi_reduction_error(const wm_array *array);
 
 /* Completes array `index`, which has been measured as a per-block array, with its widest window. */
 void wmi_reduction_measure(wmi_layout *layout, size_t index, const wm_array *array);
 
-/* Sets the elements in a reduction's window, and sizes its desk to suit. */
+/* Sets the elements in a reduction's window, and sizes the block's record to suit. */
 void wmi_reduction_set_window(wmi_layout *layout, size_t index, unsigned window);
 
 /* The handle's entry for a reduction, once the layout is settled. */
 wmi_space_array wmi_reduction_entry(const wmi_layout *layout, size_t index);
 
-/* The launch's own memory for a grid of `blocks`: the tallies, and the rows of all reductions. */
-size_t wmi_reduction_tally_bytes(const wmi_layout *layout);
+/* The launch's own memory for a grid of `blocks`: the grid's records, and all reductions' rows. */
+size_t wmi_reduction_grid_record_bytes(const wmi_layout *layout);
 wm_status wmi_reduction_row_bytes(const char *call, const wmi_layout *layout, size_t blocks,
                                   size_t *bytes);
 

@@ -230,11 +230,11 @@ static void huge_requests_never_wrap_the_count(void) {
     assert_int_equal(granted_to(64, arena, arena, WMI_ARENA_LARGEST), 0);
     assert_int_equal(stats_of(arena).needed_bytes, 64 * WMI_ARENA_LARGEST);
 
-    wmi_arena_books *books = wm_arena_get_ref(arena).wmi_books;
+    wmi_arena_counters *counters = wm_arena_get_ref(arena).wmi_counters;
     const wmi_u64 nearly = WMI_ARENA_CEILING - 16; /* as if after millions of those */
-    assert_cuda(cudaMemcpy(&books->asked, &nearly, sizeof nearly, cudaMemcpyHostToDevice));
+    assert_cuda(cudaMemcpy(&counters->requested, &nearly, sizeof nearly, cudaMemcpyHostToDevice));
     assert_int_equal(granted_to(256, arena, arena, WMI_ARENA_LARGEST), 0);
-    assert_int_equal(HOST_COPY(wmi_arena_books, books, 1)->asked, WMI_ARENA_CEILING);
+    assert_int_equal(HOST_COPY(wmi_arena_counters, counters, 1)->requested, WMI_ARENA_CEILING);
     assert_fails(wm_arena_check(arena, 0), WM_ERROR_NO_MEMORY, "too much to count");
     assert_ok(wm_arena_destroy(arena));
 }

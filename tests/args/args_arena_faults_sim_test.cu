@@ -9,7 +9,7 @@ static __global__ void sum(const __grid_constant__ wm_sized_args<16, int> args, 
         *total += values[i];
 }
 
-/* The staging holds one pack, so a parcel that a failure kept would stop the next. */
+/* The staging holds one pack, so a segment that a failure kept would stop the next. */
 static void use_staging(void) {
     const int values[] = {1, 2, 3, 4, 5, 6};
     cudaStream_t stream;

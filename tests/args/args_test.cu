@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <pthread.h>
 
-struct tally {
+struct counters {
     unsigned long long read, wrong;
 };
 
@@ -14,8 +14,8 @@ static __host__ __device__ unsigned pattern(unsigned stamp, unsigned i) {
     return (stamp * 0x9E3779B9u + i) * 0x85EBCA6Bu >> 13;
 }
 
-static void assert_all_right(const tally *counts, unsigned long long expected) {
-    const tally *seen = HOST_COPY(tally, counts, 1);
+static void assert_all_right(const counters *counts, unsigned long long expected) {
+    const counters *seen = HOST_COPY(counters, counts, 1);
     assert_int_equal(seen->wrong, 0);
     assert_int_equal(seen->read, expected);
 }
@@ -27,7 +27,7 @@ static __device__ __noinline__ int element_of(wm_arg_view<int> values, unsigned 
 }
 
 static __global__ void read_every_way(const __grid_constant__ wm_args<int> args, unsigned stamp,
-                                      tally *counts) {
+                                      counters *counts) {
     const wm_arg_view<int> values = wm_args_array<0>(args);
     const unsigned uniform = stamp % values.size();
     unsigned wrong = values[uniform] != (int)pattern(stamp, uniform), read = 0;
@@ -43,7 +43,7 @@ static __global__ void read_every_way(const __grid_constant__ wm_args<int> args,
 
 static void read_new_values(unsigned length, wm_staging *staging) {
     const unsigned launches = SIZED(10000, 3);
-    tally *counts = DEVICE_ARRAY(tally, 1);
+    counters *counts = DEVICE_ARRAY(counters, 1);
     int values[1001];
     for (unsigned stamp = 0; stamp < launches; stamp++) {
         for (unsigned i = 0; i < length; i++)
@@ -180,7 +180,7 @@ enum { LARGEST_PAYLOAD = 80000, LARGEST_CAPACITY = 32704 };
 
 template <size_t Capacity>
 static __global__ void check_bytes(const __grid_constant__ wm_sized_args<Capacity, char> args,
-                                   unsigned stamp, tally *counts) {
+                                   unsigned stamp, counters *counts) {
     const wm_arg_view<char> bytes = wm_args_array<0>(args);
     for (unsigned i = threadIdx.x; i < bytes.size(); i += blockDim.x)
         if (bytes[i] != (char)pattern(stamp, i))
@@ -198,7 +198,7 @@ static void write_pattern(char *bytes, unsigned size, unsigned stamp) {
  * threads' sake. */
 template <size_t Capacity = 64>
 static wm_status send(wm_staging *staging, cudaStream_t stream, unsigned size, unsigned stamp,
-                      tally *counts) {
+                      counters *counts) {
     char bytes[LARGEST_PAYLOAD];
     write_pattern(bytes, size, stamp);
     wm_sized_args<Capacity, char> args;
@@ -214,7 +214,7 @@ static wm_status send(wm_staging *staging, cudaStream_t stream, unsigned size, u
 template <size_t Capacity>
 static void send_and_replay(wm_staging *staging, cudaStream_t stream, unsigned size) {
     const unsigned replays = SIZED(100, 3);
-    tally *counts = DEVICE_ARRAY(tally, 1);
+    counters *counts = DEVICE_ARRAY(counters, 1);
     assert_cuda(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     assert_ok(send<Capacity>(staging, stream, size, size, counts));
     const cudaGraphExec_t graph = end_capture(stream);
@@ -242,7 +242,7 @@ static void values_are_those_at_the_call_in_graphs_too(void) {
 
 static void a_pack_from_before_the_capture_stays_with_the_graph(void) {
     const cudaStream_t stream = new_stream();
-    tally *counts = DEVICE_ARRAY(tally, 1);
+    counters *counts = DEVICE_ARRAY(counters, 1);
     wm_staging *staging;
     assert_ok(wm_staging_create(&staging, 256));
     char bytes[100];
@@ -266,7 +266,7 @@ static void a_pack_from_before_the_capture_stays_with_the_graph(void) {
 /* The staging holds two packs. Later ones go on another stream, so only the staging orders them. */
 static void a_captured_pack_also_serves_what_follows_the_capture(void) {
     const cudaStream_t stream = new_stream(), other = new_stream();
-    tally *counts = DEVICE_ARRAY(tally, 1);
+    counters *counts = DEVICE_ARRAY(counters, 1);
     wm_staging *staging;
     assert_ok(wm_staging_create(&staging, 256));
     char bytes[100];
@@ -308,7 +308,7 @@ static void a_spoilt_capture_keeps_no_pack(void) {
     assert_ok(wm_args_release(&args, staging));
     assert_int_not_equal(cudaStreamEndCapture(stream, &graph), cudaSuccess);
     cudaGetLastError();
-    assert_ok(send(staging, stream, sizeof bytes, 0, DEVICE_ARRAY(tally, 1)));
+    assert_ok(send(staging, stream, sizeof bytes, 0, DEVICE_ARRAY(counters, 1)));
     assert_ok(wm_staging_destroy(staging));
     assert_cuda(cudaStreamDestroy(stream));
 }
@@ -321,7 +321,7 @@ struct sender {
     pthread_t thread;
     wm_staging *staging;
     cudaStream_t streams[STREAMS_EACH];
-    tally *counts;
+    counters *counts;
     unsigned long long sent;
     unsigned stamp;
     wm_status status;
@@ -344,7 +344,7 @@ static void threads_and_streams_share_a_small_staging(void) {
     sender senders[SENDERS] = {};
     for (unsigned i = 0; i < SENDERS; i++) {
         senders[i].staging = staging;
-        senders[i].counts = DEVICE_ARRAY(tally, 1);
+        senders[i].counts = DEVICE_ARRAY(counters, 1);
         senders[i].stamp = (test_seed() * SENDERS + i) * SENDS;
         for (cudaStream_t &stream : senders[i].streams)
             stream = new_stream();

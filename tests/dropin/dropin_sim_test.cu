@@ -1,7 +1,7 @@
 /* The drop-in's host side, with stand-ins for the files that nvcc would compile. */
 #include "../support/each_fault.h"
 
-#include <workmem/detail/dropin/link.h>
+#include <workmem/detail/dropin/host_link.h>
 #include <workmem/workmem.cuh>
 
 #include <pthread.h>

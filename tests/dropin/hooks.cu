@@ -1,7 +1,7 @@
 /* That each call is caught, shown with no GPU: this file stands in for the library. */
 #include "../support/test.h"
 
-#include <workmem/detail/dropin/link.h>
+#include <workmem/detail/dropin/host_link.h>
 #include <workmem/workmem.cuh>
 
 static unsigned readied, resets;

@@ -2,7 +2,7 @@
 #include "../support/test.h"
 #include "forms.h"
 
-#include <workmem/detail/dropin/link.h>
+#include <workmem/detail/dropin/host_link.h>
 #include <workmem/workmem.cuh>
 
 #include <cuda.h>

@@ -74,7 +74,7 @@ static __device__ inline void dawdle(unsigned turns) {
         __nanosleep(200);
 }
 
-struct tally {
+struct counters {
     unsigned blocks;  /* that ran to their end */
     unsigned wrong;   /* values that were not as written */
     unsigned running; /* blocks now between their first and last access */
@@ -84,7 +84,7 @@ struct tally {
 /* Each block marks array 0, of unsigned, with a number of its own; waits; and looks again. A large
  * array is sampled, at both ends and at places that other slot sizes sample too. */
 template <class Space>
-static __device__ void stamp_array(const Space &space, unsigned launch, tally *seen) {
+static __device__ void stamp_array(const Space &space, unsigned launch, counters *seen) {
     auto words = wm_block_array<unsigned>(space, 0);
     const unsigned mark = launch << 20 | blockIdx.x;
     const size_t step = words.size() > SIZED(1 << 16, 256) ? 64 : 1, last = words.size() - 1;
@@ -106,7 +106,7 @@ static __device__ void stamp_array(const Space &space, unsigned launch, tally *s
 }
 
 template <class Space>
-__global__ void stamp(Space space, unsigned launch, tally *seen) {
+__global__ void stamp(Space space, unsigned launch, counters *seen) {
     WM_ENTER(space);
     stamp_array(space, launch, seen);
 }
@@ -115,8 +115,8 @@ static inline wm_array scratch_of(size_t bytes) {
     return with(WM_PER_BLOCK(unsigned, bytes / sizeof(unsigned)), WM_GLOBAL);
 }
 
-static inline tally assert_stamped(const tally *seen, size_t blocks) {
-    const tally result = *HOST_COPY(tally, seen, 1);
+static inline counters assert_stamped(const counters *seen, size_t blocks) {
+    const counters result = *HOST_COPY(counters, seen, 1);
     assert_int_equal(result.wrong, 0);
     assert_int_equal(result.blocks, blocks);
     return result;

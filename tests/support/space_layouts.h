@@ -105,7 +105,7 @@ static __device__ __noinline__ unsigned walk(const share &mine, unsigned index, 
 /* An array is written in the first of each run of its phases, and must hold until the last. */
 template <class Space>
 __global__ void __launch_bounds__(256)
-    probe_layout(Space space, const expectation *listed, unsigned count, tally *seen) {
+    probe_layout(Space space, const expectation *listed, unsigned count, counters *seen) {
     WM_ENTER(space);
     wm_demand(space);
     share shares[WM_MAX_ARRAYS];
@@ -179,7 +179,7 @@ static void random_layouts_are_aligned_and_disjoint(void) {
         wm_plan *plan;
         assert_ok(wm_plan_create(&plan, WM_KERNEL(probe_layout), block, arrays, count, &options));
         assert_cuda(cudaMemcpy(on_device, listed, sizeof listed, cudaMemcpyHostToDevice));
-        tally *seen = DEVICE_ARRAY(tally, 1);
+        counters *seen = DEVICE_ARRAY(counters, 1);
         assert_ok(wm_launch(plan, WM_KERNEL(probe_layout), blocks, 0, on_device, count, seen));
         finish(plan);
         assert_stamped(seen, blocks);

@@ -20,14 +20,14 @@ static unsigned reported;
 struct fixture {
     cudaStream_t streams[2];
     char *memory;
-    tally *seen;
+    counters *seen;
 };
 
 enum { BLOCKS = 2, LAUNCHES = 5 };
 
 static void use_a_pool(const fixture &given, const wm_pool_options *pool_options) {
     wm_pool *pool;
-    wm_plan *small, *large, *gang;
+    wm_plan *small, *large, *cooperative;
     PERSIST(wm_pool_create(&pool, 16 * MiB, pool_options));
     wm_plan_options options = in_pool(pool);
     const wm_array arrays[] = {scratch_of(KiB), scratch_of(3 * MiB)};
@@ -36,18 +36,18 @@ static void use_a_pool(const fixture &given, const wm_pool_options *pool_options
     PERSIST(wm_plan_create(&small, WM_KERNEL(stamp), 1, &arrays[0], 1, &options));
     options = in_pool(pool);
     options.cooperative = 1;
-    PERSIST(wm_plan_create(&gang, WM_KERNEL(stamp), 1, &arrays[0], 1, &options));
+    PERSIST(wm_plan_create(&cooperative, WM_KERNEL(stamp), 1, &arrays[0], 1, &options));
 
     PERSIST(wm_launch(small, WM_KERNEL(stamp), BLOCKS, given.streams[0], 1, given.seen));
     PERSIST(wm_launch(large, WM_KERNEL(stamp), BLOCKS, given.streams[1], 2, given.seen));
-    PERSIST(wm_launch(gang, WM_KERNEL(stamp), BLOCKS, given.streams[0], 3, given.seen));
-    PERSIST(wm_launch(gang, WM_KERNEL(stamp), BLOCKS, given.streams[1], 4, given.seen));
-    PERSIST(wm_launch(gang, WM_KERNEL(stamp), BLOCKS, given.streams[0], 5, given.seen));
+    PERSIST(wm_launch(cooperative, WM_KERNEL(stamp), BLOCKS, given.streams[0], 3, given.seen));
+    PERSIST(wm_launch(cooperative, WM_KERNEL(stamp), BLOCKS, given.streams[1], 4, given.seen));
+    PERSIST(wm_launch(cooperative, WM_KERNEL(stamp), BLOCKS, given.streams[0], 5, given.seen));
     wm_space space;
     size_t shared_bytes;
-    PERSIST(wm_plan_get_space(gang, BLOCKS, given.streams[0], &space, &shared_bytes));
+    PERSIST(wm_plan_get_space(cooperative, BLOCKS, given.streams[0], &space, &shared_bytes));
     PERSIST(wm_plan_check(small, given.streams[0]));
-    for (wm_plan *plan : {small, large, gang})
+    for (wm_plan *plan : {small, large, cooperative})
         assert_ok(wm_plan_destroy(plan));
     if (wm_pool_destroy(pool) != WM_OK) { /* It is gone all the same, as the census will show. */
         assert_non_null(sim_failed_call());
@@ -59,11 +59,11 @@ static void use_a_pool(const fixture &given, const wm_pool_options *pool_options
 template <class Work>
 static void fail_each_call(unsigned least_reported, Work work) {
     const fixture given = {
-        {new_stream(), new_stream()}, DEVICE_ARRAY(char, 16 * MiB), DEVICE_ARRAY(tally, 1)};
+        {new_stream(), new_stream()}, DEVICE_ARRAY(char, 16 * MiB), DEVICE_ARRAY(counters, 1)};
     const sim_census before = sim_take_census();
     reported = 0;
     for (unsigned nth = 1, more = 1; more; nth++) {
-        assert_cuda(cudaMemset(given.seen, 0, sizeof(tally)));
+        assert_cuda(cudaMemset(given.seen, 0, sizeof(counters)));
         assert_cuda(cudaDeviceSynchronize());
         sim_fail_call(nth);
         const unsigned blocks = work(given);
@@ -123,7 +123,7 @@ static void a_full_device_is_explained_and_survived(void) {
     sim_device_shape()->memory_bytes = 64 * MiB;
     void *hog;
     assert_cuda(cudaMalloc(&hog, 60 * MiB));
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 1, {scratch_of(MiB)});
     assert_fails(wm_launch(plan, WM_KERNEL(stamp), 8, 0, 0, seen), WM_ERROR_NO_MEMORY,
                  "8 slots of 1.0 MiB need 8.0 MiB, and a lower budget");
@@ -143,7 +143,7 @@ static void a_device_that_cannot_map_is_told_the_way_out(void) {
 
 static void a_plan_keeps_to_its_own_device(void) {
     assert_cuda(cudaSetDevice(1));
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 8, {WM_PER_BLOCK(unsigned, 20000)});
     assert_cuda(cudaSetDevice(0));
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), 2, 0, 0, seen));

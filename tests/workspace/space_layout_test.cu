@@ -52,7 +52,7 @@ static void typed_arrays_are_disjoint(void) {
 }
 
 template <class Space, int StaticBytes>
-__global__ void stamp_beside_static(Space space, tally *seen) {
+__global__ void stamp_beside_static(Space space, counters *seen) {
     WM_ENTER(space);
     if constexpr (StaticBytes > 0) {
         __shared__ volatile char fixed[StaticBytes];
@@ -71,7 +71,7 @@ static void assert_runs(wm_array array, bool shared) {
         with_static_shared(WM_KERNEL(stamp_beside_static, StaticBytes), StaticBytes);
     wm_plan *plan = plan_for(kernel, 128, {array});
     assert_int_equal(placement_of(plan, 0).shared, shared);
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     assert_ok(wm_launch(plan, kernel, 2, 0, seen));
     assert_stamped(seen, 2);
     finish(plan);

@@ -10,7 +10,7 @@ static void scratch_follows_the_grid_up_to_residency(void) {
     for (const unsigned grid : grids) {
         const size_t promised = info_of(plan, grid).scratch_bytes;
         assert_int_equal(promised, (grid < resident ? grid : resident) * slot);
-        tally *seen = DEVICE_ARRAY(tally, 1);
+        counters *seen = DEVICE_ARRAY(counters, 1);
         assert_ok(wm_launch(plan, WM_KERNEL(stamp), grid, 0, 0, seen));
         assert_stamped(seen, grid);
         assert_int_equal(info_of(plan).pool_bytes, promised);
@@ -98,7 +98,7 @@ static __device__ void demand_through_a_copy(wm_space space) {
 }
 
 template <class Space>
-__global__ void rarely_large(Space space, unsigned one_in, tally *seen) {
+__global__ void rarely_large(Space space, unsigned one_in, counters *seen) {
     WM_ENTER(space);
     wm_block_array<char>(space, 1)[threadIdx.x] = 1;
     if (blockIdx.x % one_in != 0)
@@ -118,7 +118,7 @@ static void only_blocks_that_ask_take_a_slot(void) {
         wm_plan *plan = plan_for(WM_KERNEL(rarely_large), SIZED(128, 40),
                                  {large, with(WM_PER_BLOCK(char, KiB), small_flags)},
                                  with_budget(slots * slot));
-        tally *seen = DEVICE_ARRAY(tally, 1);
+        counters *seen = DEVICE_ARRAY(counters, 1);
         assert_ok(wm_launch(plan, WM_KERNEL(rarely_large), blocks, 0, one_in, seen));
         assert_in_range(assert_stamped(seen, blocks / one_in).most_running, 1, slots);
         assert_true(info_of(plan).pool_bytes <= slots * slot);
@@ -197,7 +197,7 @@ static __host__ __device__ bool leaves(unsigned pattern, unsigned thread, unsign
 /* Some threads return above the entry and some below, by patterns that differ from block to block.
  * Those that stay find zeros, dirty them, and meet at the user's own barriers, twice over. */
 template <class Space>
-__global__ void leave_anywhere(Space space, tally *seen) {
+__global__ void leave_anywhere(Space space, counters *seen) {
     const unsigned thread = threadIdx.x + blockDim.x * threadIdx.y;
     if (leaves(blockIdx.x % 5, thread, blockIdx.x))
         return;
@@ -231,7 +231,7 @@ static void threads_may_return_above_and_below_the_entry(void) {
         const wm_array words = with(WM_PER_BLOCK(unsigned, SIZED(333, 21)), WM_ZEROED | flags);
         wm_plan *plan =
             plan_for(WM_KERNEL(leave_anywhere), block, {words}, with_budget(SIZED(100 * KiB, 512)));
-        tally *seen = DEVICE_ARRAY(tally, 1);
+        counters *seen = DEVICE_ARRAY(counters, 1);
         assert_ok(wm_launch(plan, WM_KERNEL(leave_anywhere), blocks, 0, seen));
         assert_stamped(seen, stayers);
         finish(plan);
@@ -264,7 +264,8 @@ static void threads_may_go_round_the_scope(void) {
 
 /* Every block holds its slot until all have arrived, as in a grid-wide barrier. */
 template <class Space>
-__global__ void meet_while_holding(Space space, unsigned launch, unsigned *arrived, tally *seen) {
+__global__ void meet_while_holding(Space space, unsigned launch, unsigned *arrived,
+                                   counters *seen) {
     WM_ENTER(space);
     if (threadIdx.x == 0) {
         atomicAdd(arrived, 1);
@@ -281,7 +282,7 @@ static void blocks_that_wait_for_each_other_never_wait_for_slots(void) {
     options.cooperative = 1;
     wm_plan *plan = plan_for(WM_KERNEL(meet_while_holding), 32, {scratch_of(KiB)}, options);
     unsigned *arrived = DEVICE_ARRAY(unsigned, 2);
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     cudaStream_t streams[] = {new_stream(), new_stream()};
     for (unsigned i = 0; i < 2; i++)
         assert_ok(wm_launch(plan, WM_KERNEL(meet_while_holding), blocks, streams[i], i, arrived + i,
@@ -315,7 +316,7 @@ static void clusters_get_a_slot_for_every_block(void) {
     wm_plan_options options = with_budget(blocks * KiB);
     options.cluster[0] = 2;
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}, options);
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), blocks, 0, 0, seen));
     assert_stamped(seen, blocks);
     assert_fails(wm_launch(plan, WM_KERNEL(stamp), blocks + 2, 0, 0, seen), WM_ERROR_NO_MEMORY,

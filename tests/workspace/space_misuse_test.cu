@@ -11,7 +11,8 @@ template <class Argument>
 constexpr bool
     launches_with<Argument, decltype(wm_launch(nullptr, WM_KERNEL(stamp), 1, 0, 0, Argument()))> =
         true;
-static_assert(launches_with<tally *> && !launches_with<float *> && !launches_with<const tally *>);
+static_assert(launches_with<counters *> && !launches_with<float *> &&
+              !launches_with<const counters *>);
 static_assert(std::is_convertible_v<wm_span<float>, const float *>);
 static_assert(!std::is_convertible_v<wm_strided<float>, float *>);
 
@@ -42,7 +43,7 @@ static void bad_arrays_are_refused(void) {
 static __global__ void takes_no_space(int) {}
 
 template <class Space>
-__global__ void like_stamp(Space, unsigned, tally *) {}
+__global__ void like_stamp(Space, unsigned, counters *) {}
 
 static void bad_calls_are_refused(void) {
     wm_plan *plan;
@@ -85,7 +86,7 @@ static void bad_calls_are_refused(void) {
     assert_ok(wm_pool_destroy(nullptr));
 }
 
-static __global__ void stamp_untemplated(wm_space space, tally *seen) {
+static __global__ void stamp_untemplated(wm_space space, counters *seen) {
     WM_ENTER(space);
     stamp_array(space, 0, seen);
 }
@@ -93,7 +94,7 @@ static __global__ void stamp_untemplated(wm_space space, tally *seen) {
 static void every_form_of_launch_gives_the_same(void) {
     for (const unsigned flags : {0, (int)WM_GLOBAL}) {
         const wm_array array = with(WM_PER_BLOCK(unsigned, 15000), flags); /* above 48 KiB */
-        tally *seen = DEVICE_ARRAY(tally, 1);
+        counters *seen = DEVICE_ARRAY(counters, 1);
         wm_plan *plan = plan_for(stamp_untemplated, 32, {array});
         assert_ok(wm_launch(plan, stamp_untemplated, 3, 0, seen));
         finish(plan);
@@ -115,7 +116,7 @@ static void every_form_of_launch_gives_the_same(void) {
 }
 
 static void a_launch_unlike_the_plan_runs_nothing(void) {
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     for (const unsigned flags : {0, (int)WM_GLOBAL}) {
         wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {with(WM_PER_BLOCK(unsigned, 64), flags)});
         wm_space space;
@@ -130,7 +131,7 @@ static void a_launch_unlike_the_plan_runs_nothing(void) {
                      flags ? "launch the wm_space instance" : "blocks of 64 x 1 x 1");
         LAUNCH_ON(stamp<wm_space>, 2, 32, 0, 0, space, 0u, seen);
         assert_fails(wm_plan_check(plan, 0), WM_ERROR_MISUSE, "with 0 bytes of dynamic shared");
-        space.wmi.signature += WMI_SIGNED_LAYOUT;
+        space.wmi.signature += WMI_SIGNATURE_LAYOUT;
         LAUNCH_ON(stamp<wm_space>, 2, 32, bytes, 0, space, 0u, seen);
         assert_fails(wm_plan_check(plan, 0), WM_ERROR_VERSION, "differ in workspace layout");
         finish(plan);
@@ -149,7 +150,7 @@ static const int mistakes_line = __LINE__;
 
 /* One thread of each block makes the mistake, and the rest carry on. */
 template <class Space>
-__global__ void make(Space space, mistake chosen, tally *seen) {
+__global__ void make(Space space, mistake chosen, counters *seen) {
     const mistake mine = threadIdx.x == 5 ? chosen : NONE;
     if (mine == UNENTERED)
         wm_block_array<unsigned>(space, 0)[0] = 1;
@@ -191,7 +192,7 @@ static void a_thread_that_breaks_a_rule_ends_alone(void) {
         plan_for(WM_KERNEL(make), 40, {scratch_of(64), with(WM_PER_BLOCK(int, 1), WM_ON_DEMAND)},
                  with_budget(256));
     for (const auto &each : cases) {
-        tally *seen = DEVICE_ARRAY(tally, 1);
+        counters *seen = DEVICE_ARRAY(counters, 1);
         assert_ok(wm_launch(plan, WM_KERNEL(make), 3, 0, each.made, seen));
         assert_fails(wm_plan_check(plan, 0), WM_ERROR_MISUSE, each.cause);
         char place[32];

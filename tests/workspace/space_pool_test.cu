@@ -7,7 +7,7 @@ struct worker {
     wm_pool *pool;
     size_t sizes[2];
     unsigned flags, launches, blocks, threads;
-    tally *seen = nullptr;
+    counters *seen = nullptr;
     unsigned number = 0;
     bool failed = false;
 };
@@ -33,9 +33,9 @@ static void *launch_alternately(void *argument) {
     return nullptr;
 }
 
-static tally run_workers(worker *workers, unsigned count) {
+static counters run_workers(worker *workers, unsigned count) {
     pthread_t threads[4];
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     for (unsigned i = 0; i < count; i++) {
         workers[i].number = i;
         workers[i].seen = seen;
@@ -75,10 +75,10 @@ static void host_threads_do_not_race_on_the_shared_limit(void) {
 static void a_new_host_thread_can_launch_at_once(void) {
     static wm_plan *plan;
     plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)});
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     const auto launch = [](void *counts) -> void * {
-        return wm_launch(plan, WM_KERNEL(stamp), 1, 0, 0, (tally *)counts) == WM_OK ? counts
-                                                                                    : nullptr;
+        return wm_launch(plan, WM_KERNEL(stamp), 1, 0, 0, (counters *)counts) == WM_OK ? counts
+                                                                                       : nullptr;
     };
     for (int i = 0; i < 2; i++) {
         pthread_t thread;
@@ -91,12 +91,12 @@ static void a_new_host_thread_can_launch_at_once(void) {
     finish(plan);
 }
 
-/* Holds its slot until a block of each other launch holds one too, or patience runs out. */
+/* Holds its slot until a block of each other launch holds one too, or it times out. */
 template <class Space>
 __global__ void await_company(Space space, unsigned launches, unsigned *present, unsigned *met) {
     WM_ENTER(space);
     atomicAdd(present, 1);
-    for (int patience = SIZED(5000000, 200000); patience > 0; patience--) {
+    for (int polls = SIZED(5000000, 200000); polls > 0; polls--) {
         if (atomicAdd(present, 0) == launches) {
             atomicAdd(met, 1);
             return;
@@ -128,13 +128,13 @@ static void kernels_of_different_streams_overlap(void) {
     }
 }
 
-/* Slots of four sizes, and two plans of one size, all over the same few gates at once. */
+/* Slots of four sizes, and two plans of one size, all over the same few range locks at once. */
 static void slots_of_different_sizes_never_overlap(void) {
     const size_t sizes[] = {96 * KiB, 96 * KiB, 200 * KiB + 256, 530 * KiB, 7 * KiB};
     const unsigned blocks = SIZED(500, 5), rounds = SIZED(10, 1), count = 5;
     wm_pool *pool;
     assert_ok(wm_pool_create(&pool, SIZED(24 * MiB, (2 + test_seed() % 3) * 300 * KiB), nullptr));
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     wm_plan *plans[count];
     cudaStream_t streams[count];
     for (unsigned i = 0; i < count; i++) {
@@ -157,7 +157,7 @@ static void a_graph_stays_right_while_the_pool_grows(void) {
     const unsigned blocks = SIZED(256, 4), threads = SIZED(128, 8), replays = SIZED(1000, 4);
     wm_pool *pool;
     assert_ok(wm_pool_create(&pool, 0, nullptr));
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     cudaStream_t stream = new_stream(), other = new_stream();
     cudaGraphExec_t graph = captured(stream, [&] {
         wm_plan *plan = plan_for(WM_KERNEL(stamp), threads, {scratch_of(8 * KiB)}, in_pool(pool));
@@ -182,7 +182,7 @@ static void a_graph_stays_right_while_the_pool_grows(void) {
 
 static void destroying_a_plan_waits_for_its_kernels(void) {
     const unsigned blocks = SIZED(20000, 6);
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     cudaStream_t stream = new_stream();
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(4 * KiB)}, with_budget(64 * KiB));
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), blocks, stream, 0, seen));
@@ -192,7 +192,7 @@ static void destroying_a_plan_waits_for_its_kernels(void) {
 }
 
 static void a_pool_can_come_and_go_during_another_capture(void) {
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     cudaStream_t capturing = new_stream(), other = new_stream();
     wm_plan *kept = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)});
     cudaGraphExec_t graph = captured(capturing, [&] {
@@ -224,7 +224,7 @@ static void scratch_can_be_the_callers_memory(void) {
     wm_pool *pool = pool_in(memory + margin, words * 4 + 100);
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}, in_pool(pool));
     assert_int_equal(info_of(plan, 20).slot_count, 3);
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     assert_ok(wm_launch(plan, WM_KERNEL(stamp), 3, 0, 1, seen));
     assert_stamped(seen, 3);
     finish(plan);
@@ -253,10 +253,10 @@ __global__ void count_blocks(Space space, float *count) {
     wm_reduce_scatter(blocks, 0, 1);
 }
 
-/* A reduction whose tallies and partial results take `bytes`. */
+/* A reduction whose grid records and partial results take `bytes`. */
 static wm_array per_launch(size_t bytes) {
-    const size_t tallies = sizeof(wmi_tally) * WM_MAX_ARRAYS;
-    return WM_REDUCTION(float, WM_SUM | WM_REPEATABLE, (bytes - tallies) / WMI_EXACT_CELL_BYTES(4));
+    const size_t records = sizeof(wmi_grid_record) * WM_MAX_ARRAYS;
+    return WM_REDUCTION(float, WM_SUM | WM_REPEATABLE, (bytes - records) / WMI_EXACT_CELL_BYTES(4));
 }
 
 static void a_launchs_own_memory_is_private_and_zero(void) {
@@ -308,7 +308,7 @@ static void a_launchs_own_memory_counts_against_the_budget(void) {
 
     /* Slots can have the room back, and then keep it. */
     wm_plan *leasing = plan_for(WM_KERNEL(stamp), 32, {scratch_of(8 * KiB)}, in_pool(pool));
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     assert_ok(wm_launch(leasing, WM_KERNEL(stamp), 2, 0, 0, seen));
     assert_stamped(seen, 2);
     finish(leasing);
@@ -342,7 +342,7 @@ static void slots_leave_room_for_a_small_reduction(void) {
     wm_pool *pool;
     assert_ok(wm_pool_create(&pool, MiB, nullptr));
     wm_plan *leasing = plan_for(WM_KERNEL(stamp), 1, {scratch_of(256 * KiB)}, in_pool(pool));
-    tally *seen = DEVICE_ARRAY(tally, 1);
+    counters *seen = DEVICE_ARRAY(counters, 1);
     assert_ok(wm_launch(leasing, WM_KERNEL(stamp), 8, 0, 0, seen));
     assert_stamped(seen, 8);
     finish(leasing);

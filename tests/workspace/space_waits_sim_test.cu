@@ -6,8 +6,8 @@ static unsigned sleeps;
 
 #include "../support/reduce.h"
 
-static void assert_sleeps_once(void (*kernel)(void), void (*relent)(void)) {
-    on_sleep = relent;
+static void assert_sleeps_once(void (*kernel)(void), void (*unblock)(void)) {
+    on_sleep = unblock;
     sleeps = 0;
     LAUNCH(kernel, 1, 1);
     assert_cuda(cudaDeviceSynchronize());
@@ -25,41 +25,41 @@ static void a_wait_for_a_cell_sleeps(void) {
     assert_sleeps_once(fold_into_a_held_cell, [] { cell.lock = 0; });
 }
 
-static wmi_tally grid_tally;
+static wmi_grid_record grid_record;
 
 static __global__ void arrive_while_the_rows_are_cleared(void) {
     const wmi_u32 serial = 7;
     static wmi_reduction<float, wm_sum> reduction;
-    reduction.tally = &grid_tally;
-    grid_tally.state = (wmi_u64)serial << 32 | 1;
+    reduction.grid_record = &grid_record;
+    grid_record.state = (wmi_u64)serial << 32 | 1;
     wmi_claim_chunk(reduction, serial, 1);
 }
 
 static void a_wait_for_clear_rows_sleeps(void) {
-    assert_sleeps_once(arrive_while_the_rows_are_cleared, [] { grid_tally.state++; });
+    assert_sleeps_once(arrive_while_the_rows_are_cleared, [] { grid_record.state++; });
 }
 
 static struct {
-    wmi_pool_books books;
+    wmi_pool_metadata metadata;
     wmi_u32 lock;
 } pool;
 
 static __global__ void lease_a_held_slot(void) {
-    wmi_slots slots = {};
-    slots.count = slots.columns = 1;
-    wmi_tenancy tenancy;
+    wmi_scratch slots = {};
+    slots.count = slots.shards = 1;
+    wmi_lease lease;
     pool.lock = 1;
-    wmi_take_lock(&pool.books, slots, 0, &tenancy);
+    wmi_lock_slot(&pool.metadata, slots, 0, &lease);
 }
 
-static __global__ void pass_a_gate_of_another_size(void) {
-    pool.books.gates[0].word = WMI_GATE_SIZE_UNIT + 1;
-    wmi_pass_gate(&pool.books.gates[0].word, 2);
+static __global__ void lock_a_range_of_another_size(void) {
+    pool.metadata.ranges[0].word = WMI_RANGE_SIZE_UNIT + 1;
+    wmi_lock_range(&pool.metadata.ranges[0].word, 2);
 }
 
 static void waits_for_a_slot_sleep(void) {
     assert_sleeps_once(lease_a_held_slot, [] { pool.lock = 0; });
-    assert_sleeps_once(pass_a_gate_of_another_size, [] { pool.books.gates[0].word--; });
+    assert_sleeps_once(lock_a_range_of_another_size, [] { pool.metadata.ranges[0].word--; });
 }
 
 TEST_MAIN(TEST_ONCE(a_wait_for_a_cell_sleeps), TEST_ONCE(a_wait_for_clear_rows_sleeps),

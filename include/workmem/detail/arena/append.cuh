@@ -1,5 +1,5 @@
-/* The lanes that append together sum their sizes, and the last of them makes one add for all. The
- * arena hands no memory from thread to thread, so nothing here needs a fence. */
+/* Warp-aggregated append: converged lanes scan their sizes, and the last makes one atomic add for
+ * all. The arena passes no memory between threads, so nothing here needs a fence. */
 #ifndef WORKMEM_DETAIL_ARENA_APPEND_CUH
 #define WORKMEM_DETAIL_ARENA_APPEND_CUH
 
@@ -22,31 +22,32 @@ WMI_DEVICE wmi_u64 wmi_sum_up_to_lane(wmi_u32 lanes, wmi_u64 value) {
 }
 
 WMI_DEVICE void *wmi_arena_append(wm_arena_ref arena, wmi_u64 bytes) {
-    wmi_arena_books *books = arena.wmi_books;
-    if (!books)
+    wmi_arena_counters *counters = arena.wmi_counters;
+    if (!counters)
         return nullptr;
     if (bytes > WMI_ARENA_LARGEST) {
-        atomicMax(&books->impossible, bytes);
+        atomicMax(&counters->oversized, bytes);
         return nullptr;
     }
     bytes = (bytes + arena.wmi_alignment - 1) & ~(arena.wmi_alignment - 1);
 
-    const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), (wmi_u64)books);
+    const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), (wmi_u64)counters);
     const int last = 31 - __clz((int)lanes);
     const wmi_u64 up_to_me = wmi_sum_up_to_lane(lanes, bytes);
     wmi_u64 group_start = 0;
     if ((int)wmi_lane() == last) {
-        group_start = atomicAdd(&books->asked, up_to_me);
+        group_start = atomicAdd(&counters->requested, up_to_me);
         if (group_start + up_to_me > WMI_ARENA_CEILING)
-            atomicMin(&books->asked, WMI_ARENA_CEILING);
+            atomicMin(&counters->requested, WMI_ARENA_CEILING);
     }
     const wmi_u64 end = __shfl_sync(lanes, group_start, last) + up_to_me;
     const wmi_u64 start = end - bytes;
 
+    WMI_ASSERT(start <= end && start % arena.wmi_alignment == 0);
     if (end <= arena.wmi_capacity)
         return arena.wmi_base + start;
     if (start <= arena.wmi_capacity)
-        books->straddler = start;
+        counters->first_failure = start;
     return nullptr;
 }
 

@@ -10,7 +10,7 @@
 
 typedef struct wmi_args_head {
     const char *staged; /* the arrays in device memory; NULL when they are inline */
-    wmi_u64 ticket;     /* names the staged pack to its staging object */
+    wmi_u64 id;         /* of the staged pack, unique within its wm_staging */
 } wmi_args_head;
 
 typedef struct wmi_args_span {

@@ -49,15 +49,4 @@ template <class T>
 using wmi_exactly = typename wmi_undeduced<T>::type;
 #endif
 
-#ifndef __CUDACC_RTC__
-/* What stream 0 means in the calling file, which the library cannot know. */
-static inline cudaStream_t wmi_callers_stream(cudaStream_t stream) {
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-    return stream ? stream : cudaStreamPerThread;
-#else
-    return stream;
-#endif
-}
-#endif
-
 #endif

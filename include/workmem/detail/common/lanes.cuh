@@ -1,15 +1,15 @@
-/* Small sums on masks of bits, and on the lanes of a warp. */
+/* Bit masks, and the active lanes of a warp. */
 #ifndef WORKMEM_DETAIL_COMMON_LANES_CUH
 #define WORKMEM_DETAIL_COMMON_LANES_CUH
 
 #include "primitives.cuh"
 
-/* `bits` is not zero, in these two. */
+/* In this function and the next, `bits` must not be zero. */
 WMI_DEVICE wmi_u32 wmi_lowest_bit(wmi_u32 bits) {
     return (wmi_u32)__ffs((int)bits) - 1;
 }
 
-/* The first set bit at or after `from` % 32, going round. */
+/* The first set bit at or after `from` % 32, wrapping around. */
 WMI_DEVICE wmi_u32 wmi_bit_after(wmi_u32 bits, wmi_u32 from) {
     return (wmi_lowest_bit(__funnelshift_r(bits, bits, from)) + from) % 32;
 }
@@ -23,18 +23,19 @@ WMI_DEVICE wmi_u32 wmi_bit_count(wmi_u32 bits) {
     return (wmi_u32)__popc(bits);
 }
 
-/* The lanes that are here together. Use this, never a bare __activemask(): ptxas takes that for one
- * value in all lanes that run side by side, and so omits the checks that keep a match or a shuffle
- * within its mask. But two parts of a warp that entered apart can merge at a later convergence
- * point, each with its own mask (seen on sm_90 with CUDA 13.0). Adding the lane's own bit, which is
- * there already, keeps the checks. */
+/* The converged lanes. Use this, never a bare __activemask(): ptxas assumes that value to be
+ * uniform, and omits the checks that keep a match or a shuffle within its mask. But two parts of a
+ * warp that read it apart can reconverge later, each with its own mask (seen on sm_90 with CUDA
+ * 13.0). ORing in the lane's own bit changes no value, but hides the uniformity and so keeps the
+ * checks. */
 WMI_DEVICE wmi_u32 wmi_active_lanes(void) {
     return __activemask() | 1u << wmi_lane();
 }
 
-/* The two exceptions, for a caller's hot loop, in which those checks cost a reconvergence at every
- * turn. A whole warp has no other part to merge with. And the match's result is each lane's own, so
- * the checks stay on all that uses it; any lane that merged in first is a true peer. */
+/* Two safe uses of a bare __activemask(), for hot loops in which those checks would cost a
+ * reconvergence in every iteration. A full warp has no other part to merge with. A match's result
+ * is per lane, so ptxas keeps the checks on whatever uses it, and a lane that merged in before the
+ * match does have the same key. */
 WMI_DEVICE bool wmi_whole_warp_is_here(void) {
     return __activemask() == ~0u;
 }

@@ -1,4 +1,4 @@
-/* What needs PTX. The simulator supplies the same names; no other file knows of it. */
+/* Everything that needs PTX. The simulator defines the same names, in sim_primitives.h. */
 #ifndef WORKMEM_DETAIL_COMMON_PRIMITIVES_CUH
 #define WORKMEM_DETAIL_COMMON_PRIMITIVES_CUH
 
@@ -28,7 +28,8 @@ WMI_DEVICE wmi_u32 wmi_highest_bit(wmi_u32 bits) {
     return place;
 }
 
-/* SM and warp numbers have holes and can change while a thread runs, so they only spread load. */
+/* SM and warp numbers are not contiguous and can change while a thread runs: use them only to
+ * spread load. */
 WMI_DEVICE wmi_u32 wmi_sm_hint(void) {
     wmi_u32 sm;
     asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
@@ -41,7 +42,7 @@ WMI_DEVICE wmi_u32 wmi_warp_hint(void) {
     return warp;
 }
 
-/* A number that differs from call to call, to send rivals different ways. */
+/* A number that differs from call to call, to spread contending threads. */
 WMI_DEVICE wmi_u32 wmi_jitter(void) {
     wmi_u32 cycles;
     asm volatile("mov.u32 %0, %%clock;" : "=r"(cycles));
@@ -69,8 +70,9 @@ WMI_DEVICE void wmi_store(wmi_u64 *word, wmi_u64 value) {
     asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
 }
 
-/* The same value, but what is computed from it stays here. The compiler would otherwise lift a rare
- * path's arithmetic out of the user's loops, and hold it in registers all through the kernel. */
+/* An optimisation barrier: it returns its argument, and nothing computed from that can be hoisted
+ * above it. The compiler would otherwise lift a rare path's arithmetic out of the user's loops, and
+ * hold it in registers throughout the kernel. */
 WMI_DEVICE wmi_u32 wmi_opaque(wmi_u32 value) {
     asm volatile("" : "+r"(value));
     return value;
@@ -103,8 +105,8 @@ WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
     return four;
 }
 
-/* Relaxed atomics on global memory that send no answer back. In a kernel that has fences, the
- * compiler keeps the answer of atomicAdd and the like even when nothing uses it. */
+/* Relaxed atomics on global memory with no result (PTX's red). In a kernel that has fences, the
+ * compiler emits atom for atomicAdd and the like even when their result is unused. */
 #define WMI_DEFINE_RED(name, operation)                                                            \
     WMI_DEVICE void name(wmi_u32 *word, wmi_u32 value) {                                           \
         asm volatile("red.relaxed.gpu.global." operation " [%0], %1;"                              \
@@ -119,8 +121,9 @@ WMI_DEFINE_RED(wmi_red_or, "or.b32")
 WMI_DEFINE_RED(wmi_red_and, "and.b32")
 #undef WMI_DEFINE_RED
 
-/* A hand-over is wmi_release() then an atomic write, seen by an atomic read then wmi_acquire().
- * The one-way fences date from CUDA 12.8 and sm_90; elsewhere the two-way fence serves both. */
+/* To pass data between threads: wmi_release() then an atomic write, and an atomic read then
+ * wmi_acquire(). One-way fences need CUDA 12.8 and sm_90; elsewhere the two-way fence serves
+ * both. */
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900 &&                                              \
     __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
 #define WMI_ACQUIRE_FENCE "fence.acquire.gpu;"

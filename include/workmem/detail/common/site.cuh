@@ -1,4 +1,4 @@
-/* Where in the user's source a call stands. */
+/* The file and line of a call in the user's source. */
 #ifndef WORKMEM_DETAIL_COMMON_SITE_CUH
 #define WORKMEM_DETAIL_COMMON_SITE_CUH
 
@@ -25,7 +25,8 @@ struct wmi_site {
         : file(in_file), line(at_line) {}
 };
 
-/* The host cannot follow a pointer into a kernel's strings, so it gets the end of the name. */
+/* Copies the last `room` - 1 characters of the file name, since the host cannot read a kernel's
+ * string constants. */
 WMI_DEVICE void wmi_copy_file_name([[maybe_unused]] char *to, [[maybe_unused]] wmi_u32 room,
                                    [[maybe_unused]] wmi_site site) {
 #ifdef WM_CHECKED

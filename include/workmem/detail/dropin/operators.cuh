@@ -5,30 +5,9 @@
 #define WORKMEM_DETAIL_DROPIN_OPERATORS_CUH
 
 #include "../../heap.cuh"
-#include "link.h"
 
 /* All zero until the file is bound, and then every request gets NULL. */
 static __constant__ wm_heap_ref wmi_dropin_heap;
-
-static cudaError_t wmi_dropin_bind(wm_heap *heap, cudaStream_t stream) {
-    const wm_heap_ref ref = wm_heap_get_ref(heap);
-    const cudaError_t error = cudaMemcpyToSymbolAsync(wmi_dropin_heap, &ref, sizeof ref, 0,
-                                                      cudaMemcpyHostToDevice, stream);
-    if (error != cudaSuccess)
-        cudaGetLastError(); /* The library decides whether it is the program's business. */
-    return error;
-}
-
-static wmi_dropin_file wmi_dropin_this_file = {wm_heap_create, wmi_dropin_bind, nullptr, {}};
-
-/* The earliest priority, as the program's own constructors may launch. */
-__attribute__((constructor(101))) static void wmi_dropin_load(void) {
-    wmi_dropin_add_file(&wmi_dropin_this_file);
-}
-
-__attribute__((destructor(101))) static void wmi_dropin_unload(void) {
-    wmi_dropin_remove_file(&wmi_dropin_this_file);
-}
 
 /* Seen by the host's pass, these would make nvcc replace the host's own with stubs that exit. */
 #ifdef __CUDA_ARCH__

@@ -19,36 +19,36 @@ WMI_DEVICE void wmi_find_rows(wmi_reduction<T, Op> &r, const wmi_space_fields &s
 /* Clears the block's bins, and returns once the grid's rows are clear too. It is a barrier. */
 template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_clear_cells(wmi_reduction<T, Op> &r, const wmi_space_fields &space,
-                                wmi_team team, char *bins, const T *initial) {
+                                wmi_group group, char *bins, const T *initial) {
     if (r.how & WMI_HAS_BINS) {
         WMI_NO_UNROLL
-        for (size_t i = team.rank; i < r.length; i += team.size)
+        for (size_t i = group.rank; i < r.length; i += group.size)
             ((Cell *)bins)[i].clear(r.op);
     }
-    if (!r.tally)
-        return team.sync();
+    if (!r.grid_record)
+        return group.sync();
     wmi_find_rows<Cell>(r, space);
-    wmi_prepare_rows(r, team, space.serial, (Cell *)r.rows, initial);
+    wmi_prepare_rows(r, group, space.serial, (Cell *)r.rows, initial);
 }
 
-/* Ends every thread of a block that opens a reduction wrongly, before it has touched anything. */
+/* Exits every thread of a block that opens a reduction wrongly, before it has written anything. */
 template <class T, class Op>
-WMI_DEVICE void wmi_vet_opening(const wmi_reduction<T, Op> &r, const wmi_space_fields &space) {
+WMI_DEVICE void wmi_check_opening(const wmi_reduction<T, Op> &r, const wmi_space_fields &space) {
     constexpr wmi_u32 operation = wmi_operation<T, Op>::code;
     const bool ordered =
         wmi_cells<T, Op>::repeatable::kind == WMI_CELL_LOCKED && (r.how & WM_REPEATABLE);
-    wmi_complaint complaint;
+    wmi_fault_details details;
     if ((r.how & WMI_OPERATIONS) != operation)
-        complaint = {WMI_FAULT_OPERATION, operation, r.how & WMI_OPERATIONS, r.array};
+        details = {WMI_FAULT_OPERATION, operation, r.how & WMI_OPERATIONS, r.array};
     else if (!r.result && r.length > 0 && !(r.how & WM_BLOCK_TOTALS))
-        complaint = {WMI_FAULT_NO_BLOCK_TOTALS, 0, 0, r.array};
-    else if (r.tally && r.desk->joined)
-        complaint = {WMI_FAULT_OPENED_TWICE, 0, 0, r.array};
+        details = {WMI_FAULT_NO_BLOCK_TOTALS, 0, 0, r.array};
+    else if (r.grid_record && r.block_record->joined)
+        details = {WMI_FAULT_OPENED_TWICE, 0, 0, r.array};
     else if (ordered && wmi_blocks_in_grid() > space.blocks)
-        complaint = {WMI_FAULT_GRID_SIZE, wmi_blocks_in_grid(), space.blocks};
+        details = {WMI_FAULT_GRID_SIZE, wmi_blocks_in_grid(), space.blocks};
     else
         return;
-    wmi_stop(r.out, complaint, r.site);
+    wmi_stop(r.out, details, r.site);
 }
 
 template <class T, bool OnChip, class Op>
@@ -64,31 +64,32 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const wmi_space_fields &space
                               fields.how,
                               length,
                               {bins.extent(0), bins.extent(1), bins.extent(2)},
-                              bins.wmi_out,
+                              bins.wmi_exit,
                               site,
                               false,
-                              (wmi_desk *)wmi_shared_home(space) + fields.desk,
+                              (wmi_block_record *)wmi_shared_base(space) + fields.block_record,
                               (wmi_u32)fields.how & WMI_WINDOW_BITS,
                               (fields.how & WMI_HAS_BINS) && !in_slot,
-                              wmi_shared_home(space) + (wmi_u32)space.arrays[array].offset,
+                              wmi_shared_base(space) + (wmi_u32)space.arrays[array].offset,
                               nullptr,
-                              result && length ? (wmi_tally *)space.launch_memory + array : nullptr,
+                              result && length ? (wmi_grid_record *)space.launch_memory + array
+                                               : nullptr,
                               nullptr,
                               nullptr,
                               0,
                               result,
                               0,
                               wmi_site(site.file, 0)};
-    wmi_vet_opening(r, space);
+    wmi_check_opening(r, space);
 
-    /* This barrier also ends any earlier use of the bins and the desk. */
-    const wmi_team team = {wmi_count_live_threads(), 0};
-    if (team.rank == 0) {
-        r.desk->inside = team.size;
-        r.desk->joined |= r.tally != nullptr;
+    /* This barrier also ends any earlier use of the bins and the block's record. */
+    const wmi_group group = {wmi_count_live_threads(), 0};
+    if (group.rank == 0) {
+        r.block_record->inside = group.size;
+        r.block_record->joined |= r.grid_record != nullptr;
     }
-    WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, team, bins.wmi_first, initial);
-    /* The last barrier was in a loop. This one lets ptxas see that the warp is whole. */
+    WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, group, bins.wmi_first, initial);
+    /* The last barrier was in a loop. This one lets ptxas see that the warp is converged. */
     __syncthreads();
     r.target = in_slot ? bins.wmi_first : r.my_row;
     return r;
@@ -98,6 +99,7 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const wmi_space_fields &space
 template <class T, class Op>
 WMI_DEVICE void wmi_fold_unordered(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
     typedef typename wmi_cells<T, Op>::unordered cell;
+    WMI_ASSERT(index < r.length);
     if (r.on_chip)
         ((cell *)r.shared_bins)[index].fold(r.op, value, WMI_IN_BLOCK);
     else
@@ -119,22 +121,22 @@ WMI_DEVICE void wmi_require_open(const wmi_reduction<T, Op> &r, wmi_site site) {
         r.stop(WMI_FAULT_FINISHED, site);
 }
 
-/* Whether a contribution to `index` can be taken. A stray one is only noted, because the atomics of
- * a complaint would stop the compiler from assuming that a warp stays in step in the
+/* Whether `index` is in range. A bad one is only kept in registers until the end: the fault
+ * record's atomics would stop the compiler from assuming that a warp stays converged in the
  * caller's loop. */
 template <class T, class Op>
-WMI_DEVICE bool wmi_admits(wmi_reduction<T, Op> &r, wmi_u32 index, wmi_site site) {
+WMI_DEVICE bool wmi_check_index(wmi_reduction<T, Op> &r, wmi_u32 index, wmi_site site) {
     if (index >= r.length) {
-        r.stray = index;
-        r.stray_site = site;
+        r.bad_index = index;
+        r.bad_index_site = site;
     }
     return index < r.length;
 }
 
 template <class T, class Op>
-WMI_DEVICE void wmi_report_stray(const wmi_reduction<T, Op> &r) {
-    if (r.stray_site.line)
-        r.complain(WMI_FAULT_INDEX, r.stray_site, r.stray, r.length);
+WMI_DEVICE void wmi_report_bad_index(const wmi_reduction<T, Op> &r) {
+    if (r.bad_index_site.line)
+        r.record_fault(WMI_FAULT_INDEX, r.bad_index_site, r.bad_index, r.length);
 }
 
 /* The elements that `values` is known to have. */
@@ -158,29 +160,30 @@ WMI_DEVICE void wmi_contribute_array(const wmi_reduction<T, Op> &r, const Values
     const size_t available = wmi_length_of(&values);
     wmi_require_open(r, site);
     if (available < r.length)
-        r.complain(WMI_FAULT_TOO_FEW_VALUES, site, available, r.length);
+        r.record_fault(WMI_FAULT_TOO_FEW_VALUES, site, available, r.length);
     else
         wmi_reduce_block<T>(r.op, values, r.length, false,
                             [&](wmi_u32 i, T total) { wmi_fold(r, i, total); });
 }
 
-/* What lanes compare to find their peers: one call may serve them for different reductions. */
-WMI_DEVICE wmi_u64 wmi_whereabouts(wmi_u32 array, wmi_u32 index) {
+/* The key for matching lanes. It includes the array, since lanes in one call may be serving
+ * different reductions. */
+WMI_DEVICE wmi_u64 wmi_match_key(wmi_u32 array, wmi_u32 index) {
     return (wmi_u64)array << 32 | index;
 }
 
-/* Lanes that all name one bin would queue for it, so they combine first. Which lanes are here
- * together is chance, and so that is not for a repeatable sum. */
+/* Lanes that all have the same bin would contend for it, so they combine first. Which lanes are
+ * converged varies from run to run, so a repeatable sum skips this. */
 template <class T, class Op>
 WMI_DEVICE void wmi_scatter(wmi_reduction<T, Op> &r, wmi_u32 index, T value, wmi_site site) {
     wmi_require_open(r, site);
-    if (!wmi_admits(r, index, site))
+    if (!wmi_check_index(r, index, site))
         return;
     const bool any_order =
         wmi_cells<T, Op>::repeatable::kind == WMI_CELL_ATOMIC || !(r.how & WM_REPEATABLE);
     const wmi_u32 lanes = wmi_active_lanes();
     int one_bin;
-    __match_all_sync(lanes, wmi_whereabouts(r.array, index), &one_bin);
+    __match_all_sync(lanes, wmi_match_key(r.array, index), &one_bin);
     if (one_bin && any_order) {
         value = wmi_reduce_lanes(lanes, r.op, value);
         if (wmi_lane() != wmi_lowest_bit(lanes))

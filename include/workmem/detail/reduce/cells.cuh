@@ -1,16 +1,15 @@
 /* Cells: one element of a reduction, in the three forms of wmi_cell_kind. Each has
  *
- *     clear(op)                 for a thread that has the cell to itself, as is
- *     read(op)
- *     fold(op, value, reach)    for any number of threads at once, as is
- *     merge(op, other)          which adds a cell that is at rest to one in global memory */
+ *     clear(op), read(op)       for a thread with exclusive access
+ *     fold(op, value, scope)    combines a value into it; thread-safe
+ *     merge(op, other)          combines a cell that nobody is writing into it; thread-safe */
 #ifndef WORKMEM_DETAIL_REDUCE_CELLS_CUH
 #define WORKMEM_DETAIL_REDUCE_CELLS_CUH
 
 #include "exact.cuh"
 
 /* Who else may be folding into a cell. */
-enum wmi_reach { WMI_IN_BLOCK, WMI_IN_GRID };
+enum wmi_fold_scope { WMI_IN_BLOCK, WMI_IN_GRID };
 
 template <class T, class Op>
 struct wmi_atomic_cell {
@@ -26,7 +25,7 @@ struct wmi_atomic_cell {
         return value;
     }
 
-    __device__ __forceinline__ void fold(const Op &, T more, wmi_reach) {
+    __device__ __forceinline__ void fold(const Op &, T more, wmi_fold_scope) {
         operation::atomic(&value, more);
     }
 
@@ -49,7 +48,7 @@ struct wmi_exact_cell {
         return sum.rounded();
     }
 
-    __device__ __forceinline__ void fold(const Op &, T more, wmi_reach) {
+    __device__ __forceinline__ void fold(const Op &, T more, wmi_fold_scope) {
         sum.add(more);
     }
 
@@ -80,7 +79,8 @@ struct alignas(WMI_LOCKED_CELL_ALIGNMENT(sizeof(T))) wmi_locked_cell {
         wmi_release();
     }
 
-    /* By atomics, as racecheck knows nothing of locks and would fault every user's kernel. */
+    /* Uses atomics, since racecheck does not understand locks and would report every user's
+     * kernel. */
     __device__ __forceinline__ void update_in_block(const Op &op, T more) {
         wmi_u32 *const stored = (wmi_u32 *)this, words[(sizeof(T) + 3) / 4];
         wmi_block_fence();
@@ -95,11 +95,11 @@ struct alignas(WMI_LOCKED_CELL_ALIGNMENT(sizeof(T))) wmi_locked_cell {
         wmi_block_fence();
     }
 
-    __device__ __forceinline__ void fold(const Op &op, T more, wmi_reach reach) {
+    __device__ __forceinline__ void fold(const Op &op, T more, wmi_fold_scope scope) {
         for (bool done = false; !done;) { /* Ends: a holder is running, and waits for nothing. */
             done = atomicCAS(&lock, 0, 1) == 0;
             if (done) {
-                reach == WMI_IN_GRID ? update_in_grid(op, more) : update_in_block(op, more);
+                scope == WMI_IN_GRID ? update_in_grid(op, more) : update_in_block(op, more);
                 atomicExch(&lock, 0);
             } else {
                 __nanosleep(32); /* or the waiting lanes of a split warp could starve the holder */

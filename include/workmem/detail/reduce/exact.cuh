@@ -10,7 +10,7 @@
 #define WORKMEM_DETAIL_REDUCE_EXACT_CUH
 
 #include "../common/primitives.cuh"
-#include "layout.h"
+#include "../workspace/reduction_layout.h"
 #include "numbers.cuh"
 
 template <class T>
@@ -47,6 +47,7 @@ struct wmi_exact_sum {
         }
         const wmi_u64 mantissa = (bits & number::fraction) + (exponent ? number::fraction + 1 : 0);
         const int place = exponent ? exponent - 1 : 0, shift = place % digit_bits;
+        WMI_ASSERT(place / digit_bits + digits_a_value <= limb_count);
         WMI_NO_UNROLL
         for (int d = 0; d < digits_a_value; d++) {
             const wmi_u64 digit =

@@ -6,13 +6,13 @@
 #include "../workspace/array.h"
 
 template <bool>
-struct wmi_truth {};
+struct wmi_bool_constant {};
 
 template <class T>
 constexpr bool wmi_number_like = wmi_kind<T> != 0 && (sizeof(T) == 4 || sizeof(T) == 8);
 
 template <class T>
-using wmi_is_number = wmi_truth<wmi_number_like<T>>;
+using wmi_is_number = wmi_bool_constant<wmi_number_like<T>>;
 
 template <class To, class From>
 WMI_DEVICE To wmi_bit_cast(From from) {
@@ -65,12 +65,12 @@ WMI_DEVICE bool wmi_is_nan(T value) {
 }
 
 template <class T>
-WMI_DEVICE T wmi_plus(T a, T b, wmi_truth<true> /* a number */) {
+WMI_DEVICE T wmi_plus(T a, T b, wmi_bool_constant<true> /* a number */) {
     return wmi_number<T>::is_real ? a + b : T(wmi_bits(a) + wmi_bits(b));
 }
 
 template <class T>
-WMI_DEVICE T wmi_plus(T a, T b, wmi_truth<false>) {
+WMI_DEVICE T wmi_plus(T a, T b, wmi_bool_constant<false>) {
     return a + b;
 }
 

@@ -15,8 +15,9 @@
 
 #include "block.cuh"
 
-/* It covers indices [base, base + span), and holds values for those below max(held, next). These
- * numbers follow from the indices alone, so the compiler can see when a warp's lanes share them. */
+/* A thread's column of the window. It covers indices [base, base + span), and holds values for
+ * those below max(held, next). These numbers depend only on the indices, so the compiler can see
+ * when they are uniform in a warp. */
 template <class T>
 struct wmi_column {
     static constexpr wmi_u32 pitch = WMI_WINDOW_PITCH(sizeof(T));
@@ -25,9 +26,9 @@ struct wmi_column {
     T *first;
     wmi_u32 base, span; /* a multiple of the window; 0 if the column is empty */
     wmi_u32 held;
-    wmi_u32 next; /* one past the latest index */
-    wmi_u32 stop; /* unless this is `next`, the column covers `next` and has nothing for it, */
-    T *vacant;    /* and this is its place */
+    wmi_u32 next;  /* one past the latest index */
+    wmi_u32 stop;  /* unless this is `next`, the column covers `next` and has nothing for it, */
+    T *next_place; /* and this is its place */
 };
 
 /* In a full warp every lane adds up part of a line. Lane l ends with line l % Window's total. */
@@ -53,10 +54,10 @@ WMI_DEVICE T wmi_sum_lines(const Op &op, const T *column) {
     return total;
 }
 
-/* Whether all 32 lanes are here, with the same `whereabouts`. */
-WMI_DEVICE bool wmi_whole_warp_is_at(wmi_u64 whereabouts) {
+/* Whether all 32 lanes are converged, with the same `key`. */
+WMI_DEVICE bool wmi_whole_warp_is_at(wmi_u64 key) {
     int agreed;
-    return wmi_whole_warp_is_here() && __match_all_sync(WMI_ALL_LANES, whereabouts, &agreed);
+    return wmi_whole_warp_is_here() && __match_all_sync(WMI_ALL_LANES, key, &agreed);
 }
 
 /* Fills the places of indices that the thread skipped. */
@@ -67,15 +68,15 @@ WMI_DEVICE void wmi_pad(const Op &op, T *column, wmi_u32 from, wmi_u32 to) {
         column[line * wmi_column<T>::pitch] = wmi_operation<T, Op>::identity(op);
 }
 
-/* Hands on a padded column with whichever lanes are here with the same indices. */
+/* Flushes a padded column, together with the converged lanes that have the same indices. */
 template <class T, class Op>
-WMI_DEVICE void wmi_drain_with_peers(const wmi_reduction<T, Op> &r, const wmi_column<T> &column) {
+WMI_DEVICE void wmi_flush_with_peers(const wmi_reduction<T, Op> &r, const wmi_column<T> &column) {
     const bool singly = wmi_is_exact<T, Op>(r.how);
-    const wmi_u32 lanes = wmi_lanes_here_with(wmi_whereabouts(r.array, column.base));
-    const wmi_live_threads crew = wmi_crew_of(lanes);
+    const wmi_u32 lanes = wmi_lanes_here_with(wmi_match_key(r.array, column.base));
+    const wmi_live_threads live = wmi_live_threads_of(lanes);
     __syncwarp(lanes);
     WMI_NO_UNROLL
-    for (wmi_u32 line = crew.rank; line < column.span; line += crew.size) {
+    for (wmi_u32 line = live.rank; line < column.span; line += live.size) {
         const T *values = column.first - wmi_lane() + line * column.pitch;
         WMI_NO_UNROLL
         for (wmi_u32 left = lanes; left;) {
@@ -89,16 +90,16 @@ WMI_DEVICE void wmi_drain_with_peers(const wmi_reduction<T, Op> &r, const wmi_co
     __syncwarp(lanes);
 }
 
-/* Hands on any column. It is inlined although it is rare, as a call makes ptxas put a yield in the
+/* Flushes any column. It is inlined although it is rare, as a call makes ptxas put a YIELD in the
  * caller's loop, which costs a quarter of the speed. */
 template <class T, class Op>
-WMI_DEVICE void wmi_drain(const wmi_reduction<T, Op> &r, const wmi_column<T> &column) {
+WMI_DEVICE void wmi_flush_column(const wmi_reduction<T, Op> &r, const wmi_column<T> &column) {
     constexpr wmi_u32 widest = wmi_column<T>::widest, half = widest > 4 ? widest / 2 : 4;
     if (column.span == 0)
         return;
     wmi_pad(r.op, column.first, max(column.held, column.next) - column.base, column.span);
-    if (wmi_is_exact<T, Op>(r.how) || !wmi_whole_warp_is_at(wmi_whereabouts(r.array, column.base)))
-        return wmi_drain_with_peers(r, column);
+    if (wmi_is_exact<T, Op>(r.how) || !wmi_whole_warp_is_at(wmi_match_key(r.array, column.base)))
+        return wmi_flush_with_peers(r, column);
     const T total = r.window == widest ? wmi_sum_lines<widest>(r.op, column.first)
                     : r.window == half ? wmi_sum_lines<half>(r.op, column.first)
                                        : wmi_sum_lines<4>(r.op, column.first);
@@ -108,8 +109,8 @@ WMI_DEVICE void wmi_drain(const wmi_reduction<T, Op> &r, const wmi_column<T> &co
 
 /* Whether `index` is the common step: from one full window of the widest kind into the next. */
 template <class T, class Op>
-WMI_DEVICE bool wmi_turns(const wmi_reduction<T, Op> &r, const wmi_column<T> &column,
-                          wmi_u32 index) {
+WMI_DEVICE bool wmi_is_next_window(const wmi_reduction<T, Op> &r, const wmi_column<T> &column,
+                                   wmi_u32 index) {
     return index == column.next && index - column.base == column.widest &&
            column.span == column.widest && r.length - index >= column.widest &&
            !wmi_is_exact<T, Op>(r.how);
@@ -118,36 +119,38 @@ WMI_DEVICE bool wmi_turns(const wmi_reduction<T, Op> &r, const wmi_column<T> &co
 /* That step, in as few instructions as can be. Here and in wmi_seek, wmi_opaque keeps the column's
  * numbers out of the branches in which lanes differ, so ptxas sees that a warp shares them. */
 template <class T, class Op>
-WMI_DEVICE void wmi_turn(const wmi_reduction<T, Op> &r, wmi_column<T> &column, wmi_u32 index) {
-    if (wmi_whole_warp_is_at(wmi_whereabouts(r.array, index))) {
+WMI_DEVICE void wmi_advance_window(const wmi_reduction<T, Op> &r, wmi_column<T> &column,
+                                   wmi_u32 index) {
+    if (wmi_whole_warp_is_at(wmi_match_key(r.array, index))) {
         const T total = wmi_sum_lines<wmi_column<T>::widest>(r.op, column.first);
         if (wmi_lane() < column.widest)
             wmi_fold_unordered(r, column.base + wmi_lane(), total);
     } else {
-        wmi_drain_with_peers(r, column);
+        wmi_flush_with_peers(r, column);
     }
     column.base = wmi_opaque(index);
     column.stop = column.base + column.widest;
-    column.vacant = column.first;
+    column.next_place = column.first;
 }
 
-/* Finds the place of an index that lies in another window, after a gap, or comes a second time, and
- * takes into `value` what is there. A stray index gets a place in a column that counts as empty. */
+/* Finds the place of an index that is in another window, follows a gap or is repeated, and combines
+ * what is there into `value`. An index out of range gets a place in a column that counts as
+ * empty. */
 template <class T, class Op>
 WMI_DEVICE void wmi_seek(wmi_reduction<T, Op> &r, wmi_column<T> &column, wmi_u32 index, T &value,
                          wmi_site site) {
     if (index - column.base >= column.span) {
-        wmi_drain(r, column);
+        wmi_flush_column(r, column);
         column.held = column.base = wmi_opaque(index) & ~(r.window - 1);
-        column.span = wmi_admits(r, index, site) ? min(r.window, r.length - column.base) : 0;
+        column.span = wmi_check_index(r, index, site) ? min(r.window, r.length - column.base) : 0;
     } else {
         column.held = max(column.held, column.next);
     }
     const bool open_ended = index + 1 >= column.held && column.span > 0;
     column.stop = open_ended ? column.base + column.span : index + 1;
-    column.vacant = column.first + (index - column.base) * column.pitch;
+    column.next_place = column.first + (index - column.base) * column.pitch;
     if (index < column.held)
-        value = r.op(*column.vacant, value);
+        value = r.op(*column.next_place, value);
     wmi_pad(r.op, column.first, column.held - column.base, index - column.base);
 }
 
@@ -159,13 +162,15 @@ WMI_DEVICE void wmi_stream(wmi_reduction<T, Op> &r, wmi_column<T> &column, wmi_u
     if (r.window == 0)
         r.stop(WMI_FAULT_NOT_STREAMED, site);
     if (index != column.next || index == column.stop) {
-        if (wmi_turns(r, column, index))
-            wmi_turn(r, column, index);
+        if (wmi_is_next_window(r, column, index))
+            wmi_advance_window(r, column, index);
         else
             wmi_seek(r, column, index, value, site);
     }
-    *column.vacant = value;
-    column.vacant += column.pitch;
+    WMI_ASSERT(column.next_place >= column.first &&
+               column.next_place < column.first + r.window * column.pitch);
+    *column.next_place = value;
+    column.next_place += column.pitch;
     column.next = index + 1;
 }
 
@@ -174,66 +179,41 @@ WMI_DEVICE void wmi_finish(wmi_reduction<T, Op> &r, wmi_column<T> &column, T *bl
                            wmi_site site) {
     wmi_require_open(r, site);
     if (block_result && !(r.how & WM_BLOCK_TOTALS)) {
-        r.complain(WMI_FAULT_NO_BLOCK_TOTALS, site);
+        r.record_fault(WMI_FAULT_NO_BLOCK_TOTALS, site);
         block_result = nullptr;
     }
-    wmi_drain(r, column);
-    wmi_report_stray(r);
+    wmi_flush_column(r, column);
+    wmi_report_bad_index(r);
     r.finished = true;
-    const wmi_team team = {wmi_count_live_threads(), 0};
+    const wmi_group group = {wmi_count_live_threads(), 0};
     if (block_result)
-        WMI_WITH_CELL(T, Op, r.how, wmi_read_cells, r, team, r.nearest(), block_result);
-    if (r.tally)
-        WMI_WITH_CELL(T, Op, r.how, wmi_hand_in, r, team);
-    team.sync();
+        WMI_WITH_CELL(T, Op, r.how, wmi_read_cells, r, group, r.nearest(), block_result);
+    if (r.grid_record)
+        WMI_WITH_CELL(T, Op, r.how, wmi_merge_block, r, group);
+    group.sync();
 }
 
-/* Leaving cannot use a barrier, which would pair with the user's own. So threads count themselves
- * out, and if the count reaches zero, nobody called wmi_finish and the last lanes hand in. */
+/* A destructor cannot use a barrier, which would pair with the user's own. So threads decrement a
+ * count. If it reaches zero, nobody called wmi_finish, and the last lanes merge the block's
+ * bins. */
 template <class T, class Op>
 WMI_DEVICE void wmi_leave_reduction(const wmi_reduction<T, Op> &r, wmi_column<T> &column) {
-    wmi_drain(r, column);
-    wmi_report_stray(r);
-    const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), wmi_shared_address(r.desk));
-    const wmi_team team = {wmi_crew_of(lanes), lanes};
-    team.sync();
+    wmi_flush_column(r, column);
+    wmi_report_bad_index(r);
+    const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), wmi_shared_address(r.block_record));
+    const wmi_group group = {wmi_live_threads_of(lanes), lanes};
+    group.sync();
     wmi_u32 inside = 0;
-    if (team.rank == 0) {
+    if (group.rank == 0) {
         wmi_block_fence(); /* a release, for whoever is last or passes wmi_finish's barrier */
-        inside = atomicSub(&r.desk->inside, team.size);
+        inside = atomicSub(&r.block_record->inside, group.size);
+        WMI_ASSERT(inside >= group.size);
         wmi_block_fence(); /* and its acquire */
     }
-    if (__shfl_sync(lanes, inside, (int)wmi_lowest_bit(lanes)) != team.size || !r.tally)
+    if (__shfl_sync(lanes, inside, (int)wmi_lowest_bit(lanes)) != group.size || !r.grid_record)
         return;
-    team.sync();
-    WMI_WITH_CELL(T, Op, r.how, wmi_hand_in, r, team);
+    group.sync();
+    WMI_WITH_CELL(T, Op, r.how, wmi_merge_block, r, group);
 }
-
-template <class T, class Op>
-struct wmi_reducer {
-    wmi_reduction<T, Op> wmi;
-    wmi_column<T> wmi_window;
-
-    __device__ __forceinline__ wmi_reducer(const wmi_reduction<T, Op> &opened) : wmi(opened) {
-        const wmi_u32 thread = wmi_thread_in_block();
-        T *first = (T *)(wmi.desk + 1) + thread / 32 * wmi.window * wmi_window.pitch + thread % 32;
-        wmi_window = {first, 0, 0, 0, 0, 0, first};
-    }
-
-    __device__ __forceinline__ ~wmi_reducer() {
-        if (!wmi.finished)
-            wmi_leave_reduction(wmi, wmi_window);
-    }
-
-    wmi_reducer(const wmi_reducer &) = delete;
-
-    __device__ __forceinline__ unsigned size() const {
-        return wmi.length;
-    }
-
-    __device__ __forceinline__ unsigned extent(unsigned dimension) const {
-        return dimension == 0 ? wmi.extents[0] : dimension == 1 ? wmi.extents[1] : wmi.extents[2];
-    }
-};
 
 #endif

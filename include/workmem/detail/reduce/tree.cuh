@@ -5,7 +5,7 @@
 #define WORKMEM_DETAIL_REDUCE_TREE_CUH
 
 #include "../common/block.cuh"
-#include "layout.h"
+#include "../workspace/reduction_layout.h"
 
 #define WMI_ALL_LANES 0xffffffffu
 
@@ -14,12 +14,12 @@ WMI_DEVICE wmi_u32 wmi_live_lanes(void) {
     return __ballot_sync(WMI_ALL_LANES, true);
 }
 
-WMI_DEVICE wmi_live_threads wmi_crew_of(wmi_u32 lanes) {
+WMI_DEVICE wmi_live_threads wmi_live_threads_of(wmi_u32 lanes) {
     return {wmi_rank_in(lanes), wmi_bit_count(lanes)};
 }
 
 /* Numbers the warps that `threads` are in, as wmi_count_live_threads numbered them. */
-WMI_DEVICE wmi_live_threads wmi_gather_warps(wmi_live_threads threads) {
+WMI_DEVICE wmi_live_threads wmi_count_live_warps(wmi_live_threads threads) {
     const wmi_u32 mine = wmi_thread_in_block() / 32, all = (wmi_threads_in_block() + 31) / 32;
     if (threads.size == wmi_threads_in_block())
         return {mine, all};
@@ -47,12 +47,12 @@ constexpr bool wmi_fits_registers = false;
 template <class Element, size_t Length>
 constexpr bool wmi_fits_registers<Element[Length]> = sizeof(Element) * Length <= 256;
 
-/* Hands out a thread's values a tile at a time, in order. */
+/* Loads a thread's values a tile at a time, in order. */
 template <class T, class Values, bool InRegisters = wmi_fits_registers<Values>>
-struct wmi_feed {
+struct wmi_tile_loader {
     const Values &values;
 
-    __device__ __forceinline__ wmi_feed(const Values &given) : values(given) {}
+    __device__ __forceinline__ wmi_tile_loader(const Values &given) : values(given) {}
 
     /* Copies `count` elements from `first`. Places beyond them get a value that is not used. */
     template <wmi_u32 Width>
@@ -64,12 +64,13 @@ struct wmi_feed {
     }
 };
 
-/* A local array stays in registers only if no index is left to run time, so a copy moves down. */
+/* A local array stays in registers only if every index is a constant, so this shifts a copy down by
+ * a tile at each fetch. */
 template <class T, class Element, size_t Length>
-struct wmi_feed<T, Element[Length], true> {
+struct wmi_tile_loader<T, Element[Length], true> {
     T rest[Length];
 
-    __device__ __forceinline__ wmi_feed(const Element (&given)[Length]) {
+    __device__ __forceinline__ wmi_tile_loader(const Element (&given)[Length]) {
 #pragma unroll
         for (wmi_u32 i = 0; i < Length; i++)
             rest[i] = given[i];
@@ -97,11 +98,12 @@ WMI_DEVICE T wmi_shuffle(wmi_u32 lanes, T value, wmi_u32 source) {
     return value;
 }
 
-/* Gives every one of `lanes`, which may be any set, the same total. Before each step the lanes of
- * an aligned group of `span` agree, so any one of them can speak for it. */
+/* Gives every one of `lanes`, which may be any set, the same total. Before each step all lanes of
+ * an aligned group of `span` hold the same value, so any of them can be the source. */
 template <class Op, class T>
 WMI_DEVICE T wmi_reduce_lanes(wmi_u32 lanes, Op op, T value) {
     const wmi_u32 lane = wmi_lane();
+    WMI_ASSERT(lanes >> lane & 1);
     if (lanes == WMI_ALL_LANES) {
 #pragma unroll
         for (wmi_u32 span = 1; span < 32; span *= 2)
@@ -142,11 +144,11 @@ WMI_DEVICE T wmi_reduce_transposing(Op op, T (&tile)[Width]) {
 
 /* Reduces `count` elements from `first`, a tile at most. `sink` gets their places in the tile. */
 template <class T, class Op, class Values, class Sink>
-WMI_DEVICE void wmi_reduce_tile(wmi_u32 lanes, Op op, wmi_feed<T, Values> &feed, wmi_u32 first,
-                                wmi_u32 count, bool to_all, Sink sink) {
+WMI_DEVICE void wmi_reduce_tile(wmi_u32 lanes, Op op, wmi_tile_loader<T, Values> &loader,
+                                wmi_u32 first, wmi_u32 count, bool to_all, Sink sink) {
     constexpr wmi_u32 width = wmi_tile<T>::width;
     T tile[width];
-    feed.fetch(tile, first, count);
+    loader.fetch(tile, first, count);
     if (lanes == WMI_ALL_LANES && count > 1 && !to_all) {
         const T total = wmi_reduce_transposing(op, tile);
         if (wmi_lane() < count)
@@ -177,9 +179,9 @@ WMI_DEVICE void wmi_for_each_tile(wmi_u32 length, Visit visit) {
 template <class T, class Op, class Values, class Sink>
 WMI_DEVICE void wmi_reduce_warp(wmi_u32 lanes, Op op, const Values &values, wmi_u32 length,
                                 bool to_all, Sink sink) {
-    wmi_feed<T, Values> feed(values);
+    wmi_tile_loader<T, Values> loader(values);
     wmi_for_each_tile<T>(length, [&](wmi_u32 first, wmi_u32 count) {
-        wmi_reduce_tile(lanes, op, feed, first, count, to_all,
+        wmi_reduce_tile(lanes, op, loader, first, count, to_all,
                         [&](wmi_u32 e, T total) { sink(first + e, total); });
     });
 }
@@ -203,12 +205,13 @@ WMI_DEVICE T wmi_reduce_warp_totals(wmi_u32 warps, Op op, wmi_u32 e) {
 template <class T, class Op, class Values, class Sink>
 WMI_DEVICE void wmi_reduce_block(Op op, const Values &values, wmi_u32 length, bool to_all,
                                  Sink sink) {
-    const wmi_live_threads threads = wmi_count_live_threads(), warps = wmi_gather_warps(threads);
+    const wmi_live_threads threads = wmi_count_live_threads(),
+                           warps = wmi_count_live_warps(threads);
     const wmi_u32 lanes = wmi_live_lanes();
     T *const my_totals = (T *)wmi_warp_totals() + warps.rank * wmi_tile<T>::width;
-    wmi_feed<T, Values> feed(values);
+    wmi_tile_loader<T, Values> loader(values);
     wmi_for_each_tile<T>(length, [&](wmi_u32 first, wmi_u32 count) {
-        wmi_reduce_tile(lanes, op, feed, first, count, false,
+        wmi_reduce_tile(lanes, op, loader, first, count, false,
                         [&](wmi_u32 e, T total) { my_totals[e] = total; });
         __syncthreads();
         WMI_NO_UNROLL
@@ -220,7 +223,7 @@ WMI_DEVICE void wmi_reduce_block(Op op, const Values &values, wmi_u32 length, bo
 
 template <class Op, class T>
 WMI_DEVICE T wmi_reduce_block_value(Op op, T value) {
-    const wmi_live_threads warps = wmi_gather_warps(wmi_count_live_threads());
+    const wmi_live_threads warps = wmi_count_live_warps(wmi_count_live_threads());
     const wmi_u32 lanes = wmi_live_lanes();
     value = wmi_reduce_lanes(lanes, op, value);
     if (wmi_lane() == wmi_lowest_bit(lanes))

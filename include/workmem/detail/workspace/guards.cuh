@@ -22,7 +22,7 @@ WMI_DEVICE wmi_space_guard wmi_guard_of(const wmi_space_fields &space, wmi_u32 i
 }
 
 /* `arrays` has a bit for each. All threads that share a copy write the same guard. */
-WMI_DEVICE void wmi_post_guards(const wmi_space_fields &space, wmi_u32 arrays) {
+WMI_DEVICE void wmi_write_space_guards(const wmi_space_fields &space, wmi_u32 arrays) {
     for (wmi_u32 left = arrays & space.guarded; left; left &= left - 1) {
         const wmi_space_guard guard = wmi_guard_of(space, wmi_lowest_bit(left));
         for (wmi_u32 at = 0; at < guard.length; at++)
@@ -30,16 +30,17 @@ WMI_DEVICE void wmi_post_guards(const wmi_space_fields &space, wmi_u32 arrays) {
     }
 }
 
-/* Every thread looks as it leaves, so the one that did the damage sees it at the latest. */
-WMI_DEVICE void wmi_inspect_guards(const wmi_space_fields &space, wmi_site site) {
+/* Every thread checks as it leaves, so the thread that overran sees the damage if no other has. */
+WMI_DEVICE void wmi_check_space_guards(const wmi_space_fields &space, wmi_site site) {
     for (wmi_u32 left = space.ready & space.guarded; left; left &= left - 1) {
         const wmi_u32 index = wmi_lowest_bit(left), size = wmi_tag_size(space.arrays[index].tag);
         const wmi_space_guard guard = wmi_guard_of(space, index);
         for (wmi_u32 at = 0; at < guard.length; at++) {
             if (guard.bytes[at] != WMI_SPACE_POISON) {
-                /* The write may land while we look, so name the element's first byte. */
+                /* The write may be half done, so report the element's first byte. */
                 const wmi_u64 end = guard.array_bytes, first = end + at / size * size;
-                wmi_complain(space.books, {WMI_FAULT_GUARD, first, end, index, size}, site);
+                wmi_record_space_fault(space.metadata, {WMI_FAULT_GUARD, first, end, index, size},
+                                       site);
                 return;
             }
         }

@@ -1,9 +1,9 @@
-/* What the host library and a kernel agree on about a workspace: the handle and the pool's books.
- * Any change to this file raises WMI_SPACE_LAYOUT. */
+/* What the host library and a kernel agree on about a workspace: the handle and the pool's
+ * metadata. Any change to this layout raises WMI_SPACE_LAYOUT. */
 #ifndef WORKMEM_DETAIL_WORKSPACE_LAYOUT_H
 #define WORKMEM_DETAIL_WORKSPACE_LAYOUT_H
 
-#include "../reduce/layout.h"
+#include "../common/base.h"
 
 #define WMI_SPACE_LAYOUT 1u
 #define WMI_SPACE_ARRAYS 16
@@ -15,25 +15,25 @@
 #define WMI_SPACE_CHECKED 0u
 #endif
 
-/* A handle has a signature, which a kernel compares with its own before all else. */
+/* A handle's signature, which a kernel compares with its own at entry. */
 enum {
-    WMI_SIGNED_CHORES = 1,  /* shared memory has to be cleared or aligned at entry */
-    WMI_SIGNED_GENERAL = 2, /* the wm_shared_space instance cannot run it */
-    WMI_SIGNED_CHECKED = 4,
-    WMI_SIGNED_LAYOUT = 8
+    WMI_SIGNATURE_SETUP = 1,   /* shared memory has to be cleared or aligned at entry */
+    WMI_SIGNATURE_GENERAL = 2, /* the wm_shared_space instance cannot run it */
+    WMI_SIGNATURE_CHECKED = 4,
+    WMI_SIGNATURE_LAYOUT = 8
 };
 
 WMI_BOTH wmi_u32 wmi_space_signature(bool checked) {
-    return WMI_SPACE_LAYOUT * WMI_SIGNED_LAYOUT + (checked ? WMI_SIGNED_CHECKED : 0);
+    return WMI_SPACE_LAYOUT * WMI_SIGNATURE_LAYOUT + (checked ? WMI_SIGNATURE_CHECKED : 0);
 }
 
-/* Who gets a copy of an array, and how the copies lie. */
+/* Which threads share a copy of an array, and how the copies are laid out. */
 typedef enum wmi_form {
     WMI_FORM_BLOCK = 1,
     WMI_FORM_WARP,
     WMI_FORM_INTERLEAVED, /* per thread: element i of thread t is number i * pitch + t */
     WMI_FORM_CONTIGUOUS,  /* per thread, one copy after another */
-    WMI_FORM_REDUCTION    /* a block's bins: see reduce/layout.h */
+    WMI_FORM_REDUCTION    /* a block's bins: see reduction_layout.h */
 } wmi_form;
 
 /* A tag is an array's element size, kind ('f', 'i', 'u' or 0) and form. No array has tag 0. */
@@ -60,8 +60,16 @@ WMI_BOTH wmi_u32 wmi_space_guard_bytes(wmi_u32 element_size) {
     return element_size < 32 ? 32 : element_size > 256 ? 256 : element_size;
 }
 
+/* What a reduction has in the handle, beside its bins' offset and its extents. */
+typedef struct wmi_reduction_fields {
+    wmi_u32 rows; /* from the launch's memory, in WMI_ROWS_UNITs */
+    unsigned short
+        block_record;   /* from the start of the shared arrays, in sizeof(wmi_block_record)s */
+    unsigned short how; /* as declared, with WMI_WINDOW_BITS and WMI_HAS_BINS */
+} wmi_reduction_fields;
+
 typedef struct wmi_space_array {
-    wmi_u64 offset; /* from the start of its home: shared memory or the slot */
+    wmi_u64 offset; /* from the start of the shared arrays, or of the slot */
     union {
         wmi_u64 stride; /* bytes between owners' copies or, if interleaved, between elements */
         wmi_reduction_fields reduction;
@@ -70,28 +78,29 @@ typedef struct wmi_space_array {
     wmi_u32 tag;
 } wmi_space_array;
 
-/* How a block comes by a slot. */
-typedef enum wmi_tenure {
-    WMI_TENURE_NONE,
-    WMI_TENURE_OWNED, /* the launch has a slot for each block, and nobody else can reach them */
-    WMI_TENURE_AT_ENTRY,
-    WMI_TENURE_ON_DEMAND
-} wmi_tenure;
+/* How a block gets its slot. */
+typedef enum wmi_slot_mode {
+    WMI_SLOT_NONE,
+    WMI_SLOT_OWNED, /* the launch has a private slot for each block */
+    WMI_SLOT_LEASED_AT_ENTRY,
+    WMI_SLOT_LEASED_ON_DEMAND
+} wmi_slot_mode;
 
-/* A leasing block's record. It opens the dynamic shared memory, where no overrun can reach it. */
-typedef struct wmi_tenancy {
+/* A block's lease. It is at the start of dynamic shared memory, below every array, so that an
+ * overrun cannot reach it. */
+typedef struct wmi_lease {
     wmi_u32 inside; /* threads that have entered and not yet left */
     wmi_u32 slot;   /* or WMI_NO_SLOT */
-    wmi_u32 lock;   /* the slot's bit, counted from the first of the books' locks */
-    unsigned short first_gate, end_gate;
-} wmi_tenancy;
+    wmi_u32 lock;   /* the slot lock's bit, counted from the first lock word */
+    unsigned short first_range, end_range;
+} wmi_lease;
 
 typedef enum wmi_space_fault_kind {
     WMI_FAULT_SIGNATURE = 1, /* found: the kernel's; wanted: the handle's */
     WMI_FAULT_BLOCK_SHAPE,   /* found and wanted: wmi_block_shape()s */
     WMI_FAULT_SHARED_SIZE,   /* bytes */
     WMI_FAULT_GRID_SIZE,     /* blocks */
-    WMI_FAULT_GANG,
+    WMI_FAULT_COOPERATIVE,
     WMI_FAULT_NESTED,
     WMI_FAULT_NOT_READY,
     WMI_FAULT_NO_SLOT,
@@ -124,40 +133,46 @@ typedef struct wmi_space_fault {
     char file[68]; /* the end of its name, in checked mode */
 } wmi_space_fault;
 
-/* Gates divide a pool's addresses: 256 KiB each at first, then eight to a doubling. */
-enum { WMI_FINEST_GATE = 1 << 18, WMI_GATES_A_DOUBLING = 8, WMI_GATES = 192, WMI_LOCK_BANKS = 32 };
+/* Range locks divide a pool's addresses: 256 KiB each up to 4 MiB, then eight for each doubling. */
+enum {
+    WMI_SMALLEST_RANGE = 1 << 18,
+    WMI_RANGES_PER_DOUBLING = 8,
+    WMI_RANGES = 192,
+    WMI_LOCK_BANKS = 32
+};
 #define WMI_LARGEST_POOL (1ull << 42)
 
-WMI_BOTH wmi_u32 wmi_gate_of(wmi_u64 offset) {
-    wmi_u32 step = (wmi_u32)(offset / WMI_FINEST_GATE), gate = 0;
-    for (; step >= 2 * WMI_GATES_A_DOUBLING; step /= 2)
-        gate += WMI_GATES_A_DOUBLING;
-    return gate + step;
+WMI_BOTH wmi_u32 wmi_range_of(wmi_u64 offset) {
+    wmi_u32 step = (wmi_u32)(offset / WMI_SMALLEST_RANGE), range = 0;
+    for (; step >= 2 * WMI_RANGES_PER_DOUBLING; step /= 2)
+        range += WMI_RANGES_PER_DOUBLING;
+    return range + step;
 }
 
-typedef struct wmi_gate {
+typedef struct wmi_range_lock {
     wmi_u64 word;
-    char to_its_own_line[120];
-} wmi_gate;
+    char padding[120];
+} wmi_range_lock;
 
-/* All zero when new. After it come the locks: a line of WMI_LOCK_BANKS words for each SM. */
-typedef struct wmi_pool_books {
+/* All zero when new. The slot locks follow it: a shard of WMI_LOCK_BANKS words for each SM. */
+typedef struct wmi_pool_metadata {
     wmi_space_fault fault;
-    wmi_gate gates[WMI_GATES];
-} wmi_pool_books;
+    wmi_range_lock ranges[WMI_RANGES];
+} wmi_pool_metadata;
 
 /* A launch's slots. Slot i is bytes [start + i * bytes, start + (i + 1) * bytes) of the pool. */
-typedef struct wmi_slots {
+typedef struct wmi_scratch {
     char *memory; /* of slot 0 */
     wmi_u64 start, bytes;
     wmi_u64 zeroed; /* leading bytes to clear */
     wmi_u32 count;
-    wmi_u32 columns;          /* the lines of locks */
+    wmi_u32 shards;           /* of the slot locks */
     wmi_u32 bank, first_lock; /* see lease.cuh */
-} wmi_slots;
+} wmi_scratch;
 
 typedef struct wmi_space_fields {
-    wmi_pool_books *books; /* These two stay first in every layout, to report a mismatch. */
+    wmi_pool_metadata
+        *metadata; /* First in every layout, as is `signature`, to report a mismatch. */
     wmi_u32 signature;
 
     /* Each thread keeps these three up to date in its own copy of the handle. */
@@ -169,13 +184,13 @@ typedef struct wmi_space_fields {
     wmi_u32 shared_bytes;
     wmi_u32 shared_alignment;
     wmi_u32 shared_zeroed;               /* leading bytes to clear */
-    wmi_u32 tenure;                      /* a wmi_tenure */
+    wmi_u32 slot_mode;                   /* a wmi_slot_mode */
     wmi_u32 in_slot, on_demand, guarded; /* a bit for each array */
 
-    wmi_u32 serial;      /* tells this handle from the last to use its launch memory; never 0 */
+    wmi_u32 serial;      /* differs between handles that share launch memory; never 0 */
     wmi_u64 blocks;      /* in the grid that the handle was made for */
-    char *launch_memory; /* the reductions' tallies, then their rows */
-    wmi_slots scratch;
+    char *launch_memory; /* the reductions' grid records, then their rows */
+    wmi_scratch scratch;
     wmi_space_array arrays[WMI_SPACE_ARRAYS];
 } wmi_space_fields;
 

@@ -5,11 +5,12 @@
 #include "array.h"
 #include "fault.cuh"
 
-WMI_DEVICE char *wmi_shared_home(const wmi_space_fields &space) {
+WMI_DEVICE char *wmi_shared_base(const wmi_space_fields &space) {
     return wmi_dynamic_shared() + space.shared_start;
 }
 
-WMI_DEVICE char *wmi_slot_home(const wmi_space_fields &space) {
+WMI_DEVICE char *wmi_slot_base(const wmi_space_fields &space) {
+    WMI_ASSERT(space.slot != WMI_NO_SLOT);
     return space.scratch.memory + space.slot * space.scratch.bytes;
 }
 
@@ -22,7 +23,7 @@ WMI_DEVICE char *wmi_locate(const wmi_space_fields &space, wmi_u32 index, wmi_fo
                           : form == WMI_FORM_CONTIGUOUS ? thread
                                                         : 0;
     const bool in_slot = !OnChip && space.in_slot >> index & 1;
-    return (in_slot ? wmi_slot_home(space) : wmi_shared_home(space)) + array.offset +
+    return (in_slot ? wmi_slot_base(space) : wmi_shared_base(space)) + array.offset +
            owner * array.stride;
 }
 
@@ -41,7 +42,7 @@ struct wmi_view {
     wmi_u32 wmi_step; /* bytes from one element to the next */
     wmi_u32 wmi_extents[3];
     wmi_u32 wmi_array; /* these two are for checked mode */
-    wmi_way_out wmi_out;
+    wmi_exit_state wmi_exit;
 
     __device__ __forceinline__ size_t size() const {
         return (size_t)wmi_extents[0] * wmi_extents[1] * wmi_extents[2];
@@ -72,38 +73,14 @@ struct wmi_view {
 
     __device__ __forceinline__ size_t wmi_within(wmi_index i, size_t length) const {
         if (WMI_SPACE_CHECKED && i.value >= length)
-            wmi_stop(wmi_out, {WMI_FAULT_INDEX, i.value, length, wmi_array, sizeof(T)}, i.site);
+            wmi_stop(wmi_exit, {WMI_FAULT_INDEX, i.value, length, wmi_array, sizeof(T)}, i.site);
         return i.value;
-    }
-};
-
-template <class T>
-struct wm_span : wmi_view<T> {
-    __device__ __forceinline__ T *data() const {
-        return (T *)this->wmi_first;
-    }
-
-    /* A template, or the built-in [] of the pointer would rival the view's own. */
-    template <class Target>
-    __device__ __forceinline__ operator Target *() const {
-        return data();
-    }
-};
-
-template <class T>
-struct wm_strided : wmi_view<T> {
-    T *wmi_row; /* thread 0's first element */
-
-    __device__ __forceinline__ wm_strided of(wmi_index thread) const {
-        wm_strided theirs = *this;
-        theirs.wmi_first = (char *)(wmi_row + this->wmi_within(thread, wmi_threads_in_block()));
-        return theirs;
     }
 };
 
 template <class T, wmi_form Form, bool OnChip>
 WMI_DEVICE wmi_view<T> wmi_open(const wmi_space_fields &space, wmi_u32 index, wmi_site site) {
-    const wmi_way_out out = wmi_way_out_of<OnChip>(space);
+    const wmi_exit_state out = wmi_exit_state_of<OnChip>(space);
     const wmi_u32 tag = wmi_tag(sizeof(T), WMI_KIND(T), Form);
     const wmi_u32 listed = index < WMI_SPACE_ARRAYS ? space.arrays[index].tag : 0;
     if (__builtin_expect(listed != tag || !(space.ready >> index & 1), 0))

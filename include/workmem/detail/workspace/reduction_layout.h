@@ -5,42 +5,35 @@
  *                 shared     shared, or the slot   the launch's own memory     the caller's
  *
  * Any of the middle three may be absent. Bins and rows are arrays of cells. */
-#ifndef WORKMEM_DETAIL_REDUCE_LAYOUT_H
-#define WORKMEM_DETAIL_REDUCE_LAYOUT_H
+#ifndef WORKMEM_DETAIL_WORKSPACE_REDUCTION_LAYOUT_H
+#define WORKMEM_DETAIL_WORKSPACE_REDUCTION_LAYOUT_H
 
-#include "../../reduce.h"
+#include "../../space.h"
 
 enum {
     WMI_OPERATIONS = WM_SUM | WM_MIN | WM_MAX | WM_CUSTOM,
     WMI_WINDOW_BITS = 0xff, /* elements that a thread's window holds, or 0 */
-    WMI_HAS_BINS = 0x8000,  /* the plan found the bins a home */
+    WMI_HAS_BINS = 0x8000,  /* the block has bins, in shared memory or its slot */
     WMI_LARGEST_REDUCED = 64,
     WMI_NARROWEST_WINDOW = 4,
     WMI_ROWS_UNIT = 256
 };
 
-/* What a reduction has in the handle, beside its bins' offset and its extents. */
-typedef struct wmi_reduction_fields {
-    wmi_u32 rows;        /* from the launch's memory, in WMI_ROWS_UNITs */
-    unsigned short desk; /* from the start of the shared arrays, in sizeof(wmi_desk)s */
-    unsigned short how;  /* as declared, with WMI_WINDOW_BITS and WMI_HAS_BINS */
-} wmi_reduction_fields;
-
 /* A block's record of one reduction: zero at WM_ENTER, and followed by the warps' windows. */
-typedef struct wmi_desk {
-    wmi_u32 inside; /* threads that have opened the reduction and not yet left it */
-    wmi_u32 joined; /* nonzero once the block has been counted into the grid's result */
-    wmi_u32 notice; /* from one thread to the others, across a barrier */
+typedef struct wmi_block_record {
+    wmi_u32 inside;    /* threads that have opened the reduction and not yet left it */
+    wmi_u32 joined;    /* nonzero once the block has been counted into the grid's result */
+    wmi_u32 broadcast; /* from the leader to the others, across a barrier */
     wmi_u32 unused;
-} wmi_desk;
+} wmi_block_record;
 
 /* The grid's record of one reduction. The launch's memory opens with one for each array number. */
-typedef struct wmi_tally {
+typedef struct wmi_grid_record {
     wmi_u64 state;  /* 0 between launches; see grid.cuh */
-    wmi_u64 left;   /* blocks that have handed in their share */
+    wmi_u64 left;   /* blocks that have merged their results */
     wmi_u64 result; /* the address that the first block gave */
     wmi_u64 claimed;
-} wmi_tally;
+} wmi_grid_record;
 
 /* How many threads can combine into one element at once. */
 typedef enum wmi_cell_kind {
@@ -66,8 +59,9 @@ WMI_BOTH size_t wmi_cell_bytes(wmi_cell_kind cell, size_t size) {
     return cell == WMI_CELL_EXACT ? WMI_EXACT_CELL_BYTES(size) : size;
 }
 
-/* Rows of locked cells; block b uses row b % rows. Only a row for each block fixes the order.
- * Otherwise there are enough to keep blocks from queueing, and few enough for one to add up. */
+/* Rows of locked cells; block b uses row b % rows. WM_REPEATABLE needs a row for each block, to fix
+ * the order. Otherwise there are enough to avoid contention, and few enough for one block to
+ * combine. */
 WMI_BOTH wmi_u32 wmi_locked_rows(wmi_u32 how, wmi_u32 length, wmi_u64 blocks) {
     const wmi_u32 most_rows = 256, most_cells = 1 << 15;
     wmi_u32 rows = length <= most_cells / most_rows ? most_rows

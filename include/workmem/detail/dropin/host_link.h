@@ -1,6 +1,6 @@
 /* What the code that dropin.cuh puts into a program calls in the library. */
-#ifndef WORKMEM_DETAIL_DROPIN_LINK_H
-#define WORKMEM_DETAIL_DROPIN_LINK_H
+#ifndef WORKMEM_DETAIL_DROPIN_HOST_LINK_H
+#define WORKMEM_DETAIL_DROPIN_HOST_LINK_H
 
 #include "../../dropin.h"
 

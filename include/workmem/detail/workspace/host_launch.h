@@ -1,6 +1,6 @@
 /* The host-side types behind WM_KERNEL and wm_launch. */
-#ifndef WORKMEM_DETAIL_WORKSPACE_LAUNCH_CUH
-#define WORKMEM_DETAIL_WORKSPACE_LAUNCH_CUH
+#ifndef WORKMEM_DETAIL_WORKSPACE_HOST_LAUNCH_H
+#define WORKMEM_DETAIL_WORKSPACE_HOST_LAUNCH_H
 
 #include "../../space.h"
 

@@ -3,11 +3,11 @@
  * The heap cannot be made in a constructor: the program has not yet chosen its device or its limit,
  * and under -rdc its modules are not yet registered. So each of these runtime functions is declared
  * again under another assembler name, that of a hook, which calls the real one in turn. */
-#ifndef WORKMEM_DETAIL_DROPIN_HOOKS_H
-#define WORKMEM_DETAIL_DROPIN_HOOKS_H
+#ifndef WORKMEM_DETAIL_DROPIN_HOST_HOOKS_H
+#define WORKMEM_DETAIL_DROPIN_HOST_HOOKS_H
 
 #include "../../space.h"
-#include "link.h"
+#include "host_link.h"
 
 #ifndef __CUDA_ARCH__
 
