@@ -7,8 +7,15 @@ shift
 cd "$(dirname "$0")/.."
 PATH=$PATH:$PWD/build-tools/bin
 
-files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+frozen='tests/release/[0-9]*'
+all_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
+files() { all_files "$@" ":!$frozen"; }
 status=0
+
+if ! all_files "$frozen" | LC_ALL=C sort | xargs sha256sum | diff tests/release/SHA256SUMS -; then
+    echo "A release's programs are never changed, added to or removed: see tests/release/README.md"
+    status=1
+fi
 
 files '*.c' '*.h' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror || status=1
 files '*.sh' .ci/run | xargs shellcheck || status=1
