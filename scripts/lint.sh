@@ -28,7 +28,7 @@ mkdir -p "$work"
 jq 'map(select(.command | contains("nvcc ") | not)) | unique_by(.file)' \
     "$work/../compile_commands.json" >"$work/compile_commands.json"
 jq -r '.[].file | ltrimstr($root)' --arg root "$PWD/" "$work/compile_commands.json" >"$work/known"
-files "$@" | grep -E '\.cu?$' >"$work/all"
+files "$@" | sed -En '/\.cu?$/p' >"$work/all"
 
 # The analyser's usual budget for a function would take most of CI's time.
 tidy() {
