@@ -5,33 +5,24 @@
 #include <stddef.h>
 
 #define CUDA_VERSION 13000
-#define CUDAAPI
 
 typedef enum CUresult {
     CUDA_SUCCESS = 0,
     CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_INVALID_DEVICE = 101,
-    CUDA_ERROR_INVALID_HANDLE = 400,
-    CUDA_ERROR_NOT_FOUND = 500,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_UNKNOWN = 999
 } CUresult;
 
-typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
-
-typedef enum CUdevice_attribute {
-    CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102
-} CUdevice_attribute;
 
 typedef enum CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1 } CUmemAllocationType;
 typedef enum CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1 } CUmemLocationType;
 typedef enum CUmemAccess_flags { CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3 } CUmemAccess_flags;
 
 typedef enum CUmemAllocationGranularity_flags {
-    CU_MEM_ALLOC_GRANULARITY_MINIMUM,
-    CU_MEM_ALLOC_GRANULARITY_RECOMMENDED
+    CU_MEM_ALLOC_GRANULARITY_MINIMUM
 } CUmemAllocationGranularity_flags;
 
 typedef struct CUmemLocation {

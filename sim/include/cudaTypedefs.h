@@ -5,9 +5,6 @@
 #include "cuda.h"
 
 typedef CUresult (*PFN_cuGetErrorString_v6000)(CUresult, const char **);
-typedef CUresult (*PFN_cuDeviceGet_v2000)(CUdevice *, int);
-typedef CUresult (*PFN_cuDeviceGetAttribute_v2000)(int *, CUdevice_attribute, CUdevice);
-typedef CUresult (*PFN_cuMemGetAddressRange_v3020)(CUdeviceptr *, size_t *, CUdeviceptr);
 typedef CUresult (*PFN_cuMemGetAllocationGranularity_v10020)(size_t *, const CUmemAllocationProp *,
                                                              CUmemAllocationGranularity_flags);
 typedef CUresult (*PFN_cuMemAddressReserve_v10020)(CUdeviceptr *, size_t, size_t, CUdeviceptr,

@@ -101,11 +101,6 @@ cudaError_t cudaHostAlloc(T **pointer, size_t bytes, unsigned flags) {
 }
 
 template <typename T>
-cudaError_t cudaMallocAsync(T **pointer, size_t bytes, cudaStream_t stream) {
-    return cudaMallocAsync((void **)pointer, bytes, stream);
-}
-
-template <typename T>
 cudaError_t cudaHostGetDevicePointer(T **device, void *host, unsigned flags) {
     return cudaHostGetDevicePointer((void **)device, host, flags);
 }
@@ -115,12 +110,6 @@ template <typename T>
 char *sim_symbol(const T &symbol) {
     /* NOLINTNEXTLINE(bugprone-sizeof-expression): the variable may be a pointer to a struct */
     return (char *)sim_register_symbol((const void *)&symbol, sizeof symbol);
-}
-
-template <typename T>
-cudaError_t cudaGetSymbolAddress(void **address, const T &symbol) {
-    *address = sim_symbol(symbol);
-    return cudaSuccess;
 }
 
 template <typename T>

@@ -47,14 +47,6 @@ typedef struct sim_census {
 
 sim_census sim_take_census(void);
 
-/* Running totals, to show that a call launched, copied or waited, or did not. */
-typedef struct sim_totals {
-    size_t launches, copies, waits;
-    unsigned long long steps; /* points at which the scheduler could have switched threads */
-} sim_totals;
-
-sim_totals sim_take_totals(void);
-
 /* Tells the simulator what nvcc would know: a kernel's bytes of static shared memory. */
 void sim_set_static_shared(const void *kernel, size_t bytes);
 

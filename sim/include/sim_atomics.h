@@ -79,33 +79,4 @@ inline void sim_store(T *word, T value) {
     sim_step();
 }
 
-template <typename T>
-inline T __ldg(const T *from) {
-    return *from;
-}
-template <typename T>
-inline T __ldca(const T *from) {
-    return *from;
-}
-template <typename T>
-inline T __ldcs(const T *from) {
-    return *from;
-}
-template <typename T>
-inline T __ldcg(const T *from) {
-    return *from;
-}
-template <typename T>
-inline T __ldcv(const T *from) {
-    return sim_load(from);
-}
-template <typename T>
-inline void __stcg(T *to, T value) {
-    *to = value;
-}
-template <typename T>
-inline void __stcs(T *to, T value) {
-    *to = value;
-}
-
 #endif

@@ -11,9 +11,6 @@
 inline int __popc(unsigned bits) {
     return __builtin_popcount(bits);
 }
-inline int __popcll(unsigned long long bits) {
-    return __builtin_popcountll(bits);
-}
 inline int __ffs(int bits) {
     return __builtin_ffs(bits);
 }
@@ -79,54 +76,6 @@ inline std::common_type_t<A, B, int> max(A a, B b) {
     return y > x || x != x ? y : x; /* NOLINT(misc-redundant-expression): a NaN loses */
 }
 
-inline float __fdividef(float a, float b) {
-    return a / b;
-}
-inline float __frcp_rn(float x) {
-    return 1 / x;
-}
-inline float __fadd_rn(float a, float b) {
-    return a + b;
-}
-inline float __fmul_rn(float a, float b) {
-    return a * b;
-}
-inline double __dadd_rn(double a, double b) {
-    return a + b;
-}
-inline double __dmul_rn(double a, double b) {
-    return a * b;
-}
-inline float rsqrtf(float x) {
-    return 1 / sqrtf(x);
-}
-inline float __saturatef(float x) {
-    return fminf(fmaxf(x, 0), 1);
-}
-#define __expf expf /* glibc declares these names, and does not define them */
-#define __logf logf
-#define __log2f log2f
-#define __powf powf
-
-inline int __float_as_int(float x) {
-    return sim_bits<int>(x);
-}
-inline unsigned __float_as_uint(float x) {
-    return sim_bits<unsigned>(x);
-}
-inline float __int_as_float(int x) {
-    return sim_bits<float>(x);
-}
-inline float __uint_as_float(unsigned x) {
-    return sim_bits<float>(x);
-}
-inline long long __double_as_longlong(double x) {
-    return sim_bits<long long>(x);
-}
-inline double __longlong_as_double(long long x) {
-    return sim_bits<double>(x);
-}
-
 /* Conversions to an integer saturate, and turn NaN into 0. */
 #define SIM_CONVERSION(name, type, round, lowest, highest)                                         \
     inline type name(float x) {                                                                    \
@@ -134,23 +83,9 @@ inline double __longlong_as_double(long long x) {
     }
 SIM_CONVERSION(__float2int_rz, int, truncf, INT_MIN, INT_MAX)
 SIM_CONVERSION(__float2int_rn, int, rintf, INT_MIN, INT_MAX)
-SIM_CONVERSION(__float2int_rd, int, floorf, INT_MIN, INT_MAX)
-SIM_CONVERSION(__float2int_ru, int, ceilf, INT_MIN, INT_MAX)
 SIM_CONVERSION(__float2uint_rz, unsigned, truncf, 0, UINT_MAX)
-SIM_CONVERSION(__float2uint_rn, unsigned, rintf, 0, UINT_MAX)
-SIM_CONVERSION(__float2uint_rd, unsigned, floorf, 0, UINT_MAX)
-SIM_CONVERSION(__float2uint_ru, unsigned, ceilf, 0, UINT_MAX)
-inline float __int2float_rn(int x) {
-    return (float)x;
-}
-inline float __uint2float_rn(unsigned x) {
-    return (float)x;
-}
 inline float __uint2float_rz(unsigned x) {
     return (double)(float)x > x ? nextafterf((float)x, 0) : (float)x;
-}
-inline float __uint2float_ru(unsigned x) {
-    return (double)(float)x < x ? nextafterf((float)x, INFINITY) : (float)x;
 }
 
 #endif

@@ -35,9 +35,6 @@ inline void __syncwarp(unsigned mask = ~0U) {
 inline void __threadfence() {
     sim_step();
 }
-inline void __threadfence_block() {
-    sim_step();
-}
 inline void __threadfence_system() {
     sim_step();
 }
@@ -47,9 +44,6 @@ inline void __nanosleep(unsigned) {
 inline long long clock64() {
     sim_step();
     return sim_clock();
-}
-[[noreturn]] inline void __trap() {
-    sim_abort("a kernel trapped");
 }
 
 inline unsigned __isShared(const void *pointer) {

@@ -6,7 +6,6 @@
 #define __device__
 #define __global__
 #define __constant__
-#define __managed__
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __maxnreg__(count)
@@ -23,7 +22,7 @@
         type x, y, z;                                                                              \
     }                                                                                              \
     name##3;                                                                                       \
-    typedef struct __align__(sizeof(type) < 4 ? 4 * sizeof(type) : 16) name##4 {                   \
+    typedef struct __align__(16) name##4 {                                                         \
         type x, y, z, w;                                                                           \
     }                                                                                              \
     name##4;                                                                                       \
@@ -41,14 +40,8 @@
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-SIM_VECTORS(char, signed char)
-SIM_VECTORS(uchar, unsigned char)
-SIM_VECTORS(short, short)
-SIM_VECTORS(ushort, unsigned short)
 SIM_VECTORS(int, int)
 SIM_VECTORS(uint, unsigned)
-SIM_VECTORS(longlong, long long)
-SIM_VECTORS(ulonglong, unsigned long long)
 SIM_VECTORS(float, float)
 SIM_VECTORS(double, double)
 

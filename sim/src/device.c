@@ -29,27 +29,11 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
     SIM_CALL();
     SIM_REQUIRE(device >= 0 && device < SIM_DEVICES, cudaErrorInvalidDevice);
     const int values[] = {
-        [cudaDevAttrMaxThreadsPerBlock] = 1024,
-        [cudaDevAttrMaxBlockDimX] = 1024,
-        [cudaDevAttrMaxBlockDimY] = 1024,
-        [cudaDevAttrMaxBlockDimZ] = 64,
-        [cudaDevAttrMaxGridDimX] = INT_MAX,
-        [cudaDevAttrMaxGridDimY] = 65535,
-        [cudaDevAttrMaxGridDimZ] = 65535,
-        [cudaDevAttrMaxSharedMemoryPerBlock] = SIM_DEFAULT_SHARED,
-        [cudaDevAttrWarpSize] = 32,
         [cudaDevAttrMultiProcessorCount] = sim.shape.sm_count,
-        [cudaDevAttrL2CacheSize] = 50 << 20,
-        [cudaDevAttrMaxThreadsPerMultiProcessor] = sim.shape.threads_per_sm,
         [cudaDevAttrComputeCapabilityMajor] = sim.shape.compute_capability / 10,
-        [cudaDevAttrComputeCapabilityMinor] = sim.shape.compute_capability % 10,
         [cudaDevAttrMaxSharedMemoryPerMultiprocessor] = sim.shape.shared_per_sm,
-        [cudaDevAttrMaxRegistersPerMultiprocessor] = 65536,
-        [cudaDevAttrCooperativeLaunch] = 1,
         [cudaDevAttrMaxSharedMemoryPerBlockOptin] = sim.shape.shared_per_block_optin,
-        [cudaDevAttrMaxBlocksPerMultiprocessor] = sim.shape.blocks_per_sm,
         [cudaDevAttrReservedSharedMemoryPerBlock] = sim.shape.shared_reserved_per_block,
-        [cudaDevAttrMemoryPoolsSupported] = 1,
     };
     SIM_REQUIRE((size_t)attribute < sizeof values / sizeof *values, cudaErrorInvalidValue);
     *value = values[attribute];

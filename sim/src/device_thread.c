@@ -56,7 +56,7 @@ void sim_run_threads(uint64_t steps) {
     sem_post(&go);
     /* Ends when the device thread stops, or else with the watchdog. */
     while (sem_timedwait(&stopped, &(struct timespec){.tv_sec = time(NULL) + 2}) != 0) {
-        const uint64_t now = __atomic_load_n(&sim.totals.steps, __ATOMIC_RELAXED);
+        const uint64_t now = __atomic_load_n(&sim.steps, __ATOMIC_RELAXED);
         if (now != seen) {
             seen = now;
             seen_at = device_seconds();

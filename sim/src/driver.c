@@ -78,33 +78,6 @@ static CUresult cuGetErrorString(CUresult error, const char **text) {
     return CUDA_SUCCESS;
 }
 
-static CUresult cuDeviceGet(CUdevice *device, int ordinal) {
-    DRIVER_CALL(CUDA_ERROR_UNKNOWN);
-    REQUIRE((unsigned)ordinal < SIM_DEVICES, CUDA_ERROR_INVALID_DEVICE);
-    *device = ordinal;
-    return CUDA_SUCCESS;
-}
-
-static CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
-    DRIVER_CALL(CUDA_ERROR_UNKNOWN);
-    REQUIRE((unsigned)device < SIM_DEVICES, CUDA_ERROR_INVALID_DEVICE);
-    REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
-            CUDA_ERROR_INVALID_VALUE);
-    *value = sim.shape.virtual_memory;
-    return CUDA_SUCCESS;
-}
-
-static CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr pointer) {
-    DRIVER_CALL(CUDA_ERROR_UNKNOWN);
-    const sim_region *region = sim_region_at((char *)pointer);
-    REQUIRE(region, CUDA_ERROR_NOT_FOUND);
-    if (start)
-        *start = (CUdeviceptr)region->start;
-    if (bytes)
-        *bytes = region->bytes;
-    return CUDA_SUCCESS;
-}
-
 static CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *kind,
                                               CUmemAllocationGranularity_flags which) {
     (void)which;
@@ -231,9 +204,6 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
         void (*function)(void);
     } entries[] = {
         ENTRY(cuGetErrorString, 6000),
-        ENTRY(cuDeviceGet, 2000),
-        ENTRY(cuDeviceGetAttribute, 2000),
-        ENTRY(cuMemGetAddressRange, 3020),
         ENTRY(cuMemGetAllocationGranularity, 10020),
         ENTRY(cuMemAddressReserve, 10020),
         ENTRY(cuMemAddressFree, 10020),

@@ -98,16 +98,6 @@ cudaError_t cudaGraphGetNodes(cudaGraph_t graph, cudaGraphNode_t *nodes, size_t 
     return cudaSuccess;
 }
 
-cudaError_t cudaGraphNodeGetType(cudaGraphNode_t node, enum cudaGraphNodeType *type) {
-    static const enum cudaGraphNodeType types[] = {[WORK_KERNEL] = cudaGraphNodeTypeKernel,
-                                                   [WORK_COPY] = cudaGraphNodeTypeMemcpy,
-                                                   [WORK_FILL] = cudaGraphNodeTypeMemset,
-                                                   [WORK_HOST_CALL] = cudaGraphNodeTypeHost};
-    SIM_CALL();
-    *type = types[((const sim_work *)node)->kind];
-    return cudaSuccess;
-}
-
 cudaError_t cudaUserObjectCreate(cudaUserObject_t *object, void *data, cudaHostFn_t destroy,
                                  unsigned references, unsigned flags) {
     SIM_CALL();

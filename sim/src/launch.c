@@ -99,10 +99,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
         .sharedSizeBytes = facts_of(kernel)->static_shared,
         .maxThreadsPerBlock = MOST_THREADS,
         .numRegs = 32,
-        .ptxVersion = sim.shape.compute_capability,
-        .binaryVersion = sim.shape.compute_capability,
         .maxDynamicSharedSizeBytes = (int)most_dynamic_shared(facts_of(kernel)),
-        .preferredShmemCarveout = cudaSharedmemCarveoutDefault,
     };
     return cudaSuccess;
 }
@@ -110,8 +107,7 @@ cudaError_t cudaFuncGetAttributes(struct cudaFuncAttributes *attributes, const v
 cudaError_t cudaFuncSetAttribute(const void *kernel, enum cudaFuncAttribute attribute, int value) {
     SIM_CALL();
     SIM_REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
-    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout)
-        return cudaSuccess; /* only a hint */
+    SIM_REQUIRE(attribute == cudaFuncAttributeMaxDynamicSharedMemorySize, cudaErrorInvalidValue);
     kernel_facts *facts = facts_of(kernel);
     SIM_REQUIRE(value >= 0 &&
                     value + facts->static_shared <= (size_t)sim.shape.shared_per_block_optin,

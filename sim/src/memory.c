@@ -160,34 +160,12 @@ cudaError_t cudaMallocHost(void **pointer, size_t bytes) {
     return cudaHostAlloc(pointer, bytes, cudaHostAllocDefault);
 }
 
-cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t stream) {
-    SIM_CALL_OR(cudaErrorMemoryAllocation);
-    SIM_TRY(sim_open_stream(&stream));
-    return allocate(pointer, bytes, cudaMemoryTypeDevice, stream->device);
-}
-
 cudaError_t cudaFree(void *pointer) {
     return wait_and_release(pointer, false);
 }
 
 cudaError_t cudaFreeHost(void *pointer) {
     return wait_and_release(pointer, true);
-}
-
-cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
-    SIM_LOCK();
-    SIM_TRY(sim_open_stream(&stream));
-    if (!pointer)
-        return cudaSuccess;
-    SIM_REQUIRE(is_allocation(pointer, false), cudaErrorInvalidValue);
-    if (!stream->capture) {
-        sim_submit(stream, (sim_work){.kind = WORK_RELEASE, .call = {release, pointer}});
-        return cudaSuccess;
-    }
-    /* Every launch of the graph uses the one address, so the memory goes when the graph does. */
-    cudaUserObject_t owner;
-    SIM_TRY(cudaUserObjectCreate(&owner, pointer, release, 1, cudaUserObjectNoDestructorSync));
-    return cudaGraphRetainUserObject(stream->capture, owner, 1, cudaGraphUserObjectMove);
 }
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {

@@ -65,7 +65,6 @@ static void start(job *ready) {
     ready->started = true;
     switch (work->kind) {
     case WORK_KERNEL:
-        sim.totals.launches++;
         sim_start_grid(&work->launch, &ready->done);
         return;
     case WORK_HOST_CALL:
@@ -74,13 +73,10 @@ static void start(job *ready) {
         await_host_function(ready, 200);
         return;
     case WORK_COPY:
-        for (size_t row = 0; row < work->rows.height; row++)
-            memmove(work->rows.to + row * work->rows.to_pitch,
-                    work->rows.from + row * work->rows.from_pitch, work->rows.width);
+        memmove(work->range.to, work->range.from, work->range.bytes);
         break;
     case WORK_FILL:
-        for (size_t row = 0; row < work->rows.height; row++)
-            memset(work->rows.to + row * work->rows.to_pitch, work->rows.byte, work->rows.width);
+        memset(work->range.to, work->range.byte, work->range.bytes);
         break;
     case WORK_RELEASE:
         work->call.function(work->call.data);
@@ -152,7 +148,6 @@ bool sim_poll(sim_work_id id) {
 }
 
 void sim_wait(sim_work_id id) {
-    sim.totals.waits++;
     while (!sim_is_done(id))
         advance(LONG_RUN);
 }
@@ -165,7 +160,6 @@ static bool has_work(int device, sim_work_id up_to) {
 }
 
 void sim_wait_for_device(int device) {
-    sim.totals.waits++;
     for (const sim_work_id up_to = last_id; has_work(device, up_to);)
         advance(LONG_RUN);
 }

@@ -26,9 +26,9 @@ typedef struct sim_work {
         struct {
             char *to;
             const char *from;
-            size_t to_pitch, from_pitch, width, height;
+            size_t bytes;
             int byte;
-        } rows;
+        } range;
         struct {
             cudaHostFn_t function;
             void *data;

@@ -62,11 +62,6 @@ sim_census sim_take_census(void) {
     return sim.census;
 }
 
-sim_totals sim_take_totals(void) {
-    SIM_LOCK();
-    return sim.totals;
-}
-
 void sim_abort(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -146,14 +141,6 @@ cudaError_t cudaGetLastError(void) {
     const cudaError_t error = last_error;
     last_error = cudaSuccess;
     return error;
-}
-
-const char *cudaGetErrorName(cudaError_t error) {
-#define NAME(name, value, text)                                                                    \
-    case name:                                                                                     \
-        return #name;
-    switch (error) { SIM_ERRORS(NAME) }
-    return "unrecognized error code";
 }
 
 const char *cudaGetErrorString(cudaError_t error) {

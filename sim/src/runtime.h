@@ -15,7 +15,7 @@ enum { SIM_DEVICES = 2, SIM_MOST_SMS = 256, SIM_DEFAULT_SHARED = 48 << 10, SIM_G
 extern struct sim_state {
     sim_shape shape;
     sim_census census;
-    sim_totals totals;
+    unsigned long long steps; /* points at which the scheduler could have switched threads */
     uint64_t random;
 } sim;
 

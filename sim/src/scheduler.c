@@ -53,7 +53,7 @@ static sim_thread *pick_lane(sim_warp *warp) {
 }
 
 static sim_thread *pick_anywhere(void) {
-    if (stalled && (runnable_count == 0 || sim.totals.steps >= stalled_until))
+    if (stalled && (runnable_count == 0 || sim.steps >= stalled_until))
         end_stall();
     if (runnable_count == 0)
         sim_report_hang("deadlock: every thread waits for another");
@@ -75,7 +75,7 @@ static void switch_to(sim_thread *next) {
     if (!sim_self || next->warp->block != sim_self->warp->block) {
         sim_enter_block(next->warp->block);
         /* Changing block copies all static shared memory, so the more there is, the rarer. */
-        next_block_change_at = sim.totals.steps + sim_static_shared_bytes() / 4096 * 8;
+        next_block_change_at = sim.steps + sim_static_shared_bytes() / 4096 * 8;
     }
     if (!next->fiber)
         next->fiber = fiber_take(thread_body);
@@ -91,13 +91,13 @@ static void pause_threads(void) {
 
 static void preempt(void) {
     sim_warp *warp = sim_self->warp;
-    if (sim.totals.steps - last_exit_at > sim.shape.spin_limit)
+    if (sim.steps - last_exit_at > sim.shape.spin_limit)
         sim_report_hang("endless spinning: threads keep running and none finishes");
-    if (sim.totals.steps >= pause_at) {
+    if (sim.steps >= pause_at) {
         pause_threads();
         return;
     }
-    if (sim.totals.steps < next_block_change_at) {
+    if (sim.steps < next_block_change_at) {
         quantum_left = 1 + sim_below(warp->block->grid->temper.quantum);
         switch_to(pick_lane(warp));
         return;
@@ -107,7 +107,7 @@ static void preempt(void) {
     const unsigned stall_in = warp->block->grid->temper.stall_in;
     if (!stalled && stall_in && sim_below(stall_in) == 0) {
         stalled = sim_self;
-        stalled_until = sim.totals.steps + (16U << sim_below(13));
+        stalled_until = sim.steps + (16U << sim_below(13));
         sim_leave_ready(NULL);
     }
     switch_to(pick_anywhere());
@@ -117,7 +117,7 @@ void sim_step(void) {
     if (!sim_self)
         sim_abort("the host called a device function");
     sim_warp *warp = sim_self->warp;
-    sim.totals.steps++;
+    sim.steps++;
     if (warp->gathering && --warp->steps_left == 0)
         sim_release_gathered(warp);
     if (--quantum_left == 0)
@@ -135,7 +135,7 @@ void sim_await_wake(void) {
         sim_step();
         return;
     }
-    sim.totals.steps++;
+    sim.steps++;
     switch_to(warp->ready ? pick_lane(warp) : pick_anywhere());
 }
 
@@ -143,7 +143,7 @@ void sim_await_wake(void) {
 static void finish_thread(void) {
     sim_warp *warp = sim_self->warp;
     sim_block *block = warp->block;
-    last_exit_at = ++sim.totals.steps;
+    last_exit_at = ++sim.steps;
     warp->alive &= ~(1U << sim_self->lane);
     block->alive--;
     sim_excuse_exited(warp);
@@ -154,7 +154,7 @@ static void finish_thread(void) {
         return;
     }
     sim_self = NULL;
-    if (sim_retire_block(block) || sim.totals.steps >= pause_at) {
+    if (sim_retire_block(block) || sim.steps >= pause_at) {
         pause_threads();
         return;
     }
@@ -182,7 +182,7 @@ bool sim_is_cooperative_or_cluster(void) {
 }
 
 void sim_schedule(uint64_t steps) {
-    pause_at = sim.totals.steps + steps;
+    pause_at = sim.steps + steps;
     sim_admit_blocks();
     switch_to(pick_anywhere());
 }
@@ -196,5 +196,5 @@ unsigned sim_random(void) {
 }
 
 long long sim_clock(void) {
-    return (long long)sim.totals.steps * 16;
+    return (long long)sim.steps * 16;
 }

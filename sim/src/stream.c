@@ -118,13 +118,6 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     return cudaSuccess;
 }
 
-cudaError_t cudaStreamQuery(cudaStream_t stream) {
-    SIM_CALL();
-    sim_work_id id = 0;
-    SIM_TRY(end_of_stream(stream, &id));
-    return sim_poll(id) ? cudaSuccess : cudaErrorNotReady;
-}
-
 cudaError_t cudaDeviceSynchronize(void) {
     SIM_CALL();
     for (cudaStream_t each = sim_streams; each; each = each->next)
@@ -138,13 +131,6 @@ cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long *id) {
     SIM_CALL();
     SIM_TRY(sim_find_stream(&stream));
     *id = stream->id;
-    return cudaSuccess;
-}
-
-cudaError_t cudaStreamGetDevice(cudaStream_t stream, int *device) {
-    SIM_CALL();
-    SIM_TRY(sim_find_stream(&stream));
-    *device = stream->device;
     return cudaSuccess;
 }
 
