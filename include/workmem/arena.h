@@ -15,6 +15,9 @@ typedef struct wm_arena_ref {
     wmi_u64 wmi_alignment;
 } wm_arena_ref;
 
+/* No release's wm_arena_ref is larger. Other languages may treat it as a struct of this size. */
+#define WM_ARENA_REF_BYTES 256
+
 #ifndef __CUDACC_RTC__
 
 typedef struct wm_arena wm_arena;

@@ -5,6 +5,9 @@
 #include "detail/heap/metadata.h"
 #include "status.h"
 
+/* No release's wm_heap_ref is larger. Other languages may treat it as a struct of this size. */
+#define WM_HEAP_REF_BYTES 256
+
 #ifndef __CUDACC_RTC__
 
 typedef struct wm_heap wm_heap;

@@ -24,9 +24,10 @@ enum {
     WM_MAX = 0x400,
     WM_CUSTOM = 0x800, /* with an operation of the caller's own */
 
-    WM_STREAMED = 0x1000,    /* set shared memory aside for wm_reduce_stream */
-    WM_REPEATABLE = 0x2000,  /* the same bits on every run with the same grid and block */
-    WM_BLOCK_TOTALS = 0x4000 /* keep each block's own result, for wm_reduce_finish */
+    WM_STREAMED = 0x1000,             /* set shared memory aside for wm_reduce_stream */
+    WM_REPEATABLE = 0x2000,           /* the same bits on every run with the same grid and block */
+    WM_DETERMINISTIC = WM_REPEATABLE, /* another name for it */
+    WM_BLOCK_TOTALS = 0x4000          /* keep each block's own result, for wm_reduce_finish */
 };
 
 /* The largest grid for WM_REPEATABLE with WM_CUSTOM or a struct, which keeps a result a block. */

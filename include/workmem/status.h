@@ -8,6 +8,9 @@
 #define WM_VERSION_MINOR 1
 #define WM_VERSION_PATCH 0
 
+/* The headers' version as one number: 0.1.0 is 100, and 1.2.3 is 10203. */
+#define WM_VERSION (WM_VERSION_MAJOR * 10000 + WM_VERSION_MINOR * 100 + WM_VERSION_PATCH)
+
 #ifndef __CUDACC_RTC__
 
 typedef enum wm_status {
@@ -24,6 +27,13 @@ typedef enum wm_status {
 /* Explains this thread's last failed call: the call, the cause, the numbers and the way out. The
  * text lasts until this thread's next failed call. It is "" before the first. */
 WMI_API const char *wm_last_error(void);
+
+/* The status as it is spelt in C, such as "WM_ERROR_NO_MEMORY", or "unknown status" for any other
+ * number. The text lasts as long as the library. It needs no GPU. */
+WMI_API const char *wm_status_name(wm_status status);
+
+/* The WM_VERSION that the library was built with. It needs no GPU. */
+WMI_API int wm_version(void);
 
 #endif
 #endif

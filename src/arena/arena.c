@@ -7,6 +7,9 @@
 
 #include <stdlib.h>
 
+_Static_assert(sizeof(wm_arena_ref) > 16 && sizeof(wm_arena_ref) <= WM_ARENA_REF_BYTES,
+               "other languages take it as a struct of that size, which is returned in memory");
+
 enum { DEFAULT_ALIGNMENT = 16, LARGEST_ALIGNMENT = 256 /* what cudaMalloc promises */ };
 
 struct wm_arena {

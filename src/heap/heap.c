@@ -9,6 +9,9 @@
 
 #include <stdlib.h>
 
+_Static_assert(sizeof(wm_heap_ref) > 16 && sizeof(wm_heap_ref) <= WM_HEAP_REF_BYTES,
+               "other languages take it as a struct of that size, which is returned in memory");
+
 static const size_t smallest_heap = (size_t)1 << 20, largest_heap = (size_t)1 << 40;
 
 static wmi_u32 floor_log2(size_t value) {
