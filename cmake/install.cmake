@@ -7,7 +7,9 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/workmem)
 install(TARGETS workmem workmem_shared EXPORT workmem)
 install(DIRECTORY include/workmem TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
-install(FILES LICENSE README.md TYPE DOC OPTIONAL)
+install(DIRECTORY examples/quickstart DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples
+        FILES_MATCHING PATTERN *.cu PATTERN *.py PATTERN CMakeLists.txt)
+install(FILES LICENSE README.md CONTRIBUTING.md TYPE DOC OPTIONAL)
 install(EXPORT workmem NAMESPACE workmem:: FILE workmem-targets.cmake DESTINATION ${package_dir})
 
 write_basic_package_version_file(workmem-config-version.cmake COMPATIBILITY SameMajorVersion)

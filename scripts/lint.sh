@@ -1,5 +1,6 @@
 #!/bin/sh
 # Checks the format of every source file, and runs clang-tidy, shellcheck, ruff and mypy.
+# Checks the manual and the planted faults against the source.
 # Usage: scripts/lint.sh BUILD_FOLDER [PATH...], where paths narrow clang-tidy, the slow one.
 set -eu
 work=$(cd "$1" && pwd)/lint
@@ -22,6 +23,9 @@ files '*.sh' .ci/run | xargs shellcheck || status=1
 files '*.py' | xargs -r ruff check --quiet --no-cache || status=1
 files '*.py' | xargs -r ruff format --check --quiet --no-cache || status=1
 files '*.py' | xargs -r mypy --strict --ignore-missing-imports --cache-dir "$work/mypy" || status=1
+scripts/api_reference.py --check || status=1
+scripts/check_manual.py || status=1
+scripts/plant.py --check || status=1
 
 # clang-tidy reads each file once, as the host compiler does where it can.
 mkdir -p "$work"

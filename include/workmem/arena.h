@@ -8,6 +8,7 @@
 #include "detail/arena/layout.h"
 #include "status.h"
 
+/* The handle that kernels take by value. */
 typedef struct wm_arena_ref {
     char *wmi_base;
     wmi_arena_counters *wmi_counters;
@@ -20,8 +21,10 @@ typedef struct wm_arena_ref {
 
 #ifndef __CUDACC_RTC__
 
+/* Device memory to which kernels append. */
 typedef struct wm_arena wm_arena;
 
+/* The options of wm_arena_create. */
 typedef struct wm_arena_options {
     size_t struct_size;
     /* The caller's device memory of `bytes`, all for output. It must outlive the arena. */
@@ -29,10 +32,10 @@ typedef struct wm_arena_options {
     /* Each request is rounded up to this: a power of two up to 256. The default is 16. */
     size_t alignment;
 } wm_arena_options;
-
 #define WM_ARENA_OPTIONS_INIT                                                                      \
     { sizeof(wm_arena_options), NULL, 0 }
 
+/* The use of an arena. */
 typedef struct wm_arena_stats {
     size_t struct_size;
     void *base; /* in device memory; offsets count from here */
@@ -40,26 +43,55 @@ typedef struct wm_arena_stats {
     size_t used_bytes;   /* the requests that succeeded fill this much from `base`, with no gap */
     size_t needed_bytes; /* the capacity that would hold every request since the last reset */
 } wm_arena_stats;
-
 #define WM_ARENA_STATS_INIT                                                                        \
     { sizeof(wm_arena_stats), NULL, 0, 0, 0 }
 
-/* `bytes` is from 0 to 1 TiB. */
+/* Makes an empty arena of `bytes`, from 0 to 1 TiB, ready for any stream.
+ *
+ * Waits:   only for its own set-up, on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. */
 WMI_API wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options *options);
 
-/* No kernel that uses the arena may be running or run later. */
+/* Releases the arena. No kernel that uses it may be running or run later.
+ *
+ * Waits:   as cudaFree does.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: no other call on the arena may be running, or follow.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_arena_destroy(wm_arena *arena);
 
-/* The handle for kernels. For NULL it is one whose every request fails. */
+/* Gives the handle for kernels; for NULL, one whose every request fails.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  none. */
 WMI_API wm_arena_ref wm_arena_get_ref(const wm_arena *arena);
 
-/* Empties the arena, in stream order. It does not wait, and can be captured. */
+/* Empties the arena, in stream order.
+ *
+ * Waits:   no.
+ * Capture: recorded.
+ * Threads: any, but no kernel on another stream may be using the arena when it runs.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_arena_reset(wm_arena *arena, cudaStream_t stream);
 
-/* Waits for `stream`. WM_ERROR_NO_MEMORY if a request has failed since the last reset. */
+/* Tests that every request since the last reset has succeeded.
+ *
+ * Waits:   for `stream`.
+ * Capture: refused.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if one has failed, naming the size that is needed. */
 WMI_API wm_status wm_arena_check(wm_arena *arena, cudaStream_t stream);
 
-/* Waits for `stream`. Overflow is no error here, unless no arena could hold the requests. */
+/* Gives the statistics. An overflow is no error here.
+ *
+ * Waits:   for `stream`.
+ * Capture: refused.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if a request was above 1 TiB, or their sum is too large to count. */
 WMI_API wm_status wm_arena_get_stats(wm_arena *arena, wm_arena_stats *stats, cudaStream_t stream);
 
 #endif

@@ -1,18 +1,8 @@
 /* Args, typed: the kernel's parameter, how the host packs it and how the kernel reads it.
+ * examples/quickstart/args.cu is a whole program.
  *
- *     typedef wm_args<float, int> fir_args;
- *
- *     __global__ void fir(const __grid_constant__ fir_args args, ...) {
- *         const wm_arg_view<float> taps = wm_args_array<0>(args);
- *         for (unsigned k = 0; k < taps.size(); k++) ... taps[k] ...
- *     }
- *
- *     fir_args args;
- *     wm_args_pack(&args, staging, stream, {taps, tap_count}, {delays, delay_count});
- *     fir<<<grid, block, 0, stream>>>(args, ...);
- *     wm_args_release(&args, staging);
- *
- * Without __grid_constant__, CUDA gives each thread a copy of the parameter in local memory. */
+ * Declare the parameter `const __grid_constant__`, or CUDA may give each thread a copy of it in
+ * local memory. */
 #ifndef WORKMEM_ARGS_CUH
 #define WORKMEM_ARGS_CUH
 
@@ -20,7 +10,7 @@
 #include "detail/args/types.cuh"
 
 /* One array of each of `Types`, with room inline for `Capacity` bytes; each array starts at a
- * multiple of 16. A launch pays for the capacity, used or not. */
+ * multiple of 16. A launch copies the whole capacity, used or not. */
 template <size_t Capacity, class... Types>
 struct wm_sized_args {
     static_assert(sizeof...(Types) > 0 && Capacity > 0, "args need an array and some capacity");
@@ -32,6 +22,7 @@ struct wm_sized_args {
     alignas(WMI_ARGS_ALIGNMENT) char wmi_bytes[WMI_ARGS_ROUND_UP(Capacity)];
 };
 
+/* Args with the default inline capacity. */
 template <class... Types>
 using wm_args = wm_sized_args<WM_ARGS_CAPACITY, Types...>;
 
@@ -59,7 +50,11 @@ struct wm_arg_view {
     }
 };
 
-/* The array at position `Index` of the args' types. */
+/* Gives the array at position `Index` of the args' types.
+ *
+ * Waits:   no.
+ * Threads: any, under any divergence.
+ * Errors:  none; indices are not checked. */
 template <unsigned Index, size_t Capacity, class... Types>
 WMI_DEVICE wm_arg_view<wmi_type_at<Index, Types...>>
 wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
@@ -75,8 +70,16 @@ wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
 #include "detail/common/host_stream.h"
 
 /* Fills `args` from one {host pointer, length} for each type, for launches on `stream`. The host
- * arrays may change as soon as it returns. It waits only while `staging` is full; with NULL for
- * `staging`, what does not fit inline is refused. wm_args_release ends the pack. */
+ * arrays may change as soon as it returns. `staging` may be NULL if they fit inline.
+ * wm_args_release ends the pack.
+ *
+ * Waits:   while `staging` is full, for earlier launches on any stream; and under capture, for
+ *          its own copy.
+ * Capture: yes; staged arrays are copied once, and kept as long as the graph.
+ * Threads: any, each with its own `args`.
+ * Errors:  WM_ERROR_NO_MEMORY if the arrays fit neither inline nor in `staging`, or if
+ *          unreleased packs and graphs keep it full for a second. A launch then finds every
+ *          array empty. */
 template <size_t Capacity, class... Types>
 static inline wm_status wm_args_pack(wm_sized_args<Capacity, Types...> *args, wm_staging *staging,
                                      cudaStream_t stream, wmi_host_array_of<Types>... arrays) {

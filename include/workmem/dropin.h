@@ -7,8 +7,16 @@
 #ifndef __CUDACC_RTC__
 
 /* Gives the current device's heap, to check, grow or reset, but not to destroy. It lasts until
- * cudaDeviceReset. The call also readies that heap for every file's kernels, which launches through
- * the runtime do by themselves, and launches through the driver API do not. */
+ * cudaDeviceReset. The call also creates the heap if need be, and passes it to every file's
+ * kernels. Launches through the runtime do that by themselves, and launches through the driver API
+ * do not.
+ *
+ * Waits:   only for its own set-up, on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. WM_ERROR_ARGUMENT for a malformed
+ *          WORKMEM_HEAP_SIZE. WM_ERROR_UNSUPPORTED if the device's number is too high for the
+ *          drop-in. */
 WMI_API wm_status wm_dropin_get_heap(wm_heap **heap);
 
 #endif

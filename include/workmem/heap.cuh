@@ -1,6 +1,9 @@
-/* The heap, in a kernel. Any thread may make these calls, under any divergence, and any thread of
- * any kernel may free what another allocated. A call that fails returns NULL or does nothing, and
- * leaves a record for wm_heap_check. */
+/* The heap, in a kernel. Any thread of any kernel may free what another allocated. A call that
+ * fails returns NULL or does nothing, and leaves a record for wm_heap_check.
+ *
+ * Waits:   briefly, for another thread that is fetching a slab or pages; never for a free.
+ * Threads: any, under any divergence.
+ * Errors:  NULL if the heap is out of memory. */
 #ifndef WORKMEM_HEAP_CUH
 #define WORKMEM_HEAP_CUH
 
@@ -10,26 +13,45 @@
 /* The caller's source line, which only checked mode keeps. */
 #define WMI_AT wmi_site at = wmi_site()
 
-/* Aligned to 16 bytes. Zero bytes count as one, so NULL always means failure. */
+/* Allocates `bytes`, aligned to 16 and not cleared. Zero bytes count as one, so NULL always
+ * means failure. */
 WMI_DEVICE void *wm_malloc(const wm_heap_ref &heap, size_t bytes, WMI_AT);
 
-/* Zeroed. NULL if count * size overflows. */
+/* Allocates `count * size` bytes, all zero.
+ *
+ * Errors:  NULL if the heap is out of memory, or the product overflows. */
 WMI_DEVICE void *wm_calloc(const wm_heap_ref &heap, size_t count, size_t size, WMI_AT);
 
-/* NULL unless `alignment` is a power of two. */
+/* Allocates `bytes` at a multiple of `alignment`, which is any power of two.
+ *
+ * Errors:  NULL if the heap is out of memory, or `alignment` is not a power of two. */
 WMI_DEVICE void *wm_aligned_alloc(const wm_heap_ref &heap, size_t alignment, size_t bytes, WMI_AT);
 
-/* In place where it can. `memory` may be NULL. On failure `memory` is untouched. */
+/* Resizes an allocation, keeping its contents; with NULL, it is wm_malloc. The allocation stays in
+ * place within its usable size, and a large one can extend into the free pages after it. Otherwise
+ * it moves, and is then aligned to 16. Shrinking returns memory only from a run of whole pages.
+ *
+ * Errors:  NULL, with `memory` untouched, if the heap is out of memory or `memory` is not live. */
 WMI_DEVICE void *wm_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, WMI_AT);
 
-/* Does nothing with NULL. */
+/* Frees an allocation. It does nothing with NULL.
+ *
+ * Waits:   no.
+ * Errors:  a double free, or a foreign or interior pointer, is recorded and changes nothing. */
 WMI_DEVICE void wm_free(const wm_heap_ref &heap, void *memory, WMI_AT);
 
-/* How many bytes of a live allocation may be used; 0 for any other pointer. */
+/* Gives the number of bytes of a live allocation that may be used.
+ *
+ * Waits:   no.
+ * Errors:  0 for any other pointer, which is not recorded. */
 WMI_DEVICE size_t wm_usable_size(const wm_heap_ref &heap, const void *memory);
 
-/* One allocation for a whole block. Every thread calls, with the same arguments, and gets the same
- * pointer. Both calls are barriers. wm_free by any one thread would also release it. */
+/* One allocation for a whole block, whose threads all get the same pointer. wm_free by any one
+ * thread would also release it.
+ *
+ * Waits:   both are barriers.
+ * Threads: every thread of the block, with the same arguments.
+ * Errors:  those of wm_malloc and wm_free. */
 WMI_DEVICE void *wm_block_malloc(const wm_heap_ref &heap, size_t bytes, WMI_AT);
 WMI_DEVICE void wm_block_free(const wm_heap_ref &heap, void *memory, WMI_AT);
 

@@ -5,13 +5,18 @@
 #include "detail/heap/metadata.h"
 #include "status.h"
 
+/* The handle that kernels take by value. */
+typedef struct wm_heap_ref wm_heap_ref;
+
 /* No release's wm_heap_ref is larger. Other languages may treat it as a struct of this size. */
 #define WM_HEAP_REF_BYTES 256
 
 #ifndef __CUDACC_RTC__
 
+/* Device memory from which kernels allocate and free. */
 typedef struct wm_heap wm_heap;
 
+/* The options of wm_heap_create. */
 typedef struct wm_heap_options {
     size_t struct_size;
     void *memory;     /* `bytes` of the caller's device memory to live in, with no work pending */
@@ -20,25 +25,53 @@ typedef struct wm_heap_options {
 #define WM_HEAP_OPTIONS_INIT                                                                       \
     { sizeof(wm_heap_options), NULL, 0 }
 
-/* Makes an empty heap of `bytes`, from 1 MiB to 1 TiB, ready for any stream. Its metadata take a
- * share of that (docs/heap.md); those of a heap that can grow come on top. */
+/* Makes an empty heap of `bytes`, from 1 MiB to 1 TiB, ready for any stream. The metadata, about 1%
+ * of a large heap, comes out of `bytes`; with `max_bytes` it is extra.
+ *
+ * Waits:   only for its own set-up, on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. WM_ERROR_UNSUPPORTED for
+ *          `max_bytes` on a device without virtual memory management. */
 WMI_API wm_status wm_heap_create(wm_heap **heap, size_t bytes, const wm_heap_options *options);
 
-/* Waits for the device, then releases the heap and every allocation in it. */
+/* Releases the heap and every allocation in it.
+ *
+ * Waits:   for the device.
+ * Capture: no; like cudaDeviceSynchronize, it invalidates any capture on the device.
+ * Threads: no other call on the heap may be running, or follow.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_heap_destroy(wm_heap *heap);
 
-/* The handle that kernels take by value. It is valid until the heap is destroyed, but one taken
- * after growth makes better use of the room, and so is faster. */
+/* Gives the handle for kernels; for NULL, one whose every request fails. It is valid until the heap
+ * is destroyed, but one taken after growth spreads requests over more slabs, and so is faster.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any, but not during wm_heap_grow or wm_heap_trim.
+ * Errors:  none. */
 WMI_API wm_heap_ref wm_heap_get_ref(const wm_heap *heap);
 
-/* Frees every allocation, in stream order, without waiting. It can be captured in a graph. */
+/* Frees every allocation, in stream order.
+ *
+ * Waits:   no.
+ * Capture: recorded; but refused for a checked heap with `max_bytes`.
+ * Threads: any, but no kernel on another stream may be using the heap when it runs, and not
+ *          during wm_heap_grow or wm_heap_trim.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_heap_reset(wm_heap *heap, cudaStream_t stream);
 
-/* Waits for `stream`, and reports what went wrong in kernels since the last check:
- * WM_ERROR_MISUSE for a bad free or a damaged block, else WM_ERROR_NO_MEMORY for a NULL.
- * In checked mode it waits for the device, and no other host thread may launch work on the heap. */
+/* Reports what went wrong in kernels since the last check.
+ *
+ * Waits:   for `stream`; in checked mode, for the device.
+ * Capture: refused.
+ * Threads: any. In checked mode no other thread may launch work on the heap meanwhile.
+ * Errors:  the first that applies: WM_ERROR_VERSION if a kernel and the heap differ in release
+ *          or in checked mode; WM_ERROR_MISUSE for a bad free, a bad alignment or a damaged
+ *          allocation; WM_ERROR_NO_MEMORY if a request got NULL. */
 WMI_API wm_status wm_heap_check(wm_heap *heap, cudaStream_t stream);
 
+/* What failed between two checks. */
 typedef struct wm_heap_failures {
     size_t struct_size;
     uint64_t requests;      /* that got NULL */
@@ -50,25 +83,40 @@ typedef struct wm_heap_failures {
 #define WM_HEAP_FAILURES_INIT                                                                      \
     { sizeof(wm_heap_failures), 0, 0, 0, 0, 0 }
 
-/* The numbers behind the latest wm_heap_check. */
+/* Gives the numbers behind the latest wm_heap_check.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_heap_get_failures(wm_heap *heap, wm_heap_failures *failures);
 
-/* The calls below wait for `stream`, and no kernel on another may be using the heap. */
+/* ---- Resizing and inspecting an idle heap ----
+ *
+ * Waits:   for `stream`.
+ * Capture: refused.
+ * Threads: any, but no kernel on another stream may be using the heap. */
 
-/* Extends a heap made with max_bytes to at least `bytes`. Pointers, contents, handles and graphs
- * stay valid. A failure leaves the heap unharmed. */
+/* Extends a heap made with `max_bytes` to at least `bytes`. Pointers, contents, handles and graphs
+ * stay valid. A failure leaves the heap as it was.
+ *
+ * Errors:  WM_ERROR_NO_MEMORY above `max_bytes`, or if the device is out of memory.
+ *          WM_ERROR_UNSUPPORTED for a heap of fixed size. */
 WMI_API wm_status wm_heap_grow(wm_heap *heap, size_t bytes, cudaStream_t stream);
 
-/* Gives unused memory at the end of a heap made with max_bytes back, down to its first size. */
+/* Returns the unused memory at the end of a heap made with `max_bytes`, down to its first size.
+ *
+ * Errors:  WM_ERROR_UNSUPPORTED for a heap of fixed size. */
 WMI_API wm_status wm_heap_trim(wm_heap *heap, cudaStream_t stream);
 
+/* The use of one size class. */
 typedef struct wm_heap_class_stats {
     size_t slot_bytes;
     size_t slots_in_use;
     size_t slot_count; /* in the pages that this class holds */
 } wm_heap_class_stats;
 
-/* Bytes in use count each allocation at its rounded size. */
+/* The use of a heap. Bytes in use count each allocation at its rounded size. */
 typedef struct wm_heap_stats {
     size_t struct_size;
     void *base; /* every allocation lies in [base, base + capacity_bytes) */
@@ -89,15 +137,25 @@ typedef struct wm_heap_stats {
         }                                                                                          \
     }
 
+/* Computes the statistics from a copy of the metadata.
+ *
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_heap_get_stats(wm_heap *heap, wm_heap_stats *stats, cudaStream_t stream);
 
-/* Tests every invariant of the metadata: WM_ERROR_CORRUPT names the first that is broken. */
+/* Tests every invariant of the metadata.
+ *
+ * Errors:  WM_ERROR_CORRUPT, naming the first that is broken. */
 WMI_API wm_status wm_heap_validate(wm_heap *heap, cudaStream_t stream);
 
-/* WM_ERROR_MISUSE if anything is still allocated. In checked mode, it is listed by source line. */
+/* Tests that nothing is allocated. In checked mode it lists leaks by source line.
+ *
+ * Waits:   for `stream`; in checked mode, for the device if there is a leak.
+ * Errors:  WM_ERROR_MISUSE if anything is allocated. */
 WMI_API wm_status wm_heap_check_leaks(wm_heap *heap, cudaStream_t stream);
 
-/* Writes the state of every page to the file `path`, as JSON for `workmem map`. */
+/* Writes the state of every page to the file `path`, as JSON for `workmem map`.
+ *
+ * Errors:  WM_ERROR_ARGUMENT if the file cannot be written. */
 WMI_API wm_status wm_heap_dump(wm_heap *heap, const char *path, cudaStream_t stream);
 
 /* Code compiled with -DWM_CHECKED makes checked heaps, and only such code can use them. */

@@ -1,17 +1,7 @@
 /* Element-wise reductions of arrays whose length is known at run time.
+ * examples/quickstart/reduce.cu is a whole program.
  *
- *     wm_array arrays[] = {WM_REDUCTION(double, WM_SUM | WM_STREAMED, length)};
- *
- *     template <class Space>
- *     __global__ void spectrum(Space space, double *result) {
- *         WM_ENTER(space);
- *         auto total = wm_reduction<double>(space, 0, wm_sum(), result);
- *         for (unsigned i = 0; i < total.size(); i++)
- *             wm_reduce_stream(total, i, ...);
- *     }
- *
- * A call marked collective is like __syncthreads(): every thread of the block (or warp) makes it,
- * or has returned from the kernel. Calls need no barrier between them. */
+ * Calls need no barrier between them. Their errors are recorded for wm_plan_check. */
 #ifndef WORKMEM_REDUCE_CUH
 #define WORKMEM_REDUCE_CUH
 
@@ -24,7 +14,7 @@
  * has `T identity() const`. A NaN among the values makes a sum, minimum or maximum NaN; -0 is less
  * than +0; integers wrap. */
 
-/* For float, double, 32- and 64-bit integers, and a struct with + whose zero is T(). */
+/* The sum, for float, double, 32- and 64-bit integers, and a struct with + whose zero is T(). */
 struct wm_sum {
     template <class T>
     __device__ __forceinline__ T operator()(T a, T b) const {
@@ -32,7 +22,7 @@ struct wm_sum {
     }
 };
 
-/* For float, double, and 32- and 64-bit integers. */
+/* The minimum, for float, double, and 32- and 64-bit integers. */
 struct wm_min {
     template <class T>
     __device__ __forceinline__ T operator()(T a, T b) const {
@@ -40,6 +30,7 @@ struct wm_min {
     }
 };
 
+/* The maximum, for the same types. */
 struct wm_max {
     template <class T>
     __device__ __forceinline__ T operator()(T a, T b) const {
@@ -47,13 +38,18 @@ struct wm_max {
     }
 };
 
-/* ---- Across a warp or a block: collective, repeatable, and with no need of a workspace ----
+/* ---- Across a warp or a block ----
  *
- * `values` is each thread's own: a per-thread array, a local array, a pointer, or anything else
- * with []. `result` is one array for them all in shared or global memory, or a local array
- * of each one's own, and they can all read it on return. The forms for one value return the result
- * to every thread. */
+ * These are deterministic, and need no workspace. `values` is each thread's own: a per-thread
+ * array, a local array, a pointer, or anything else with []. `result` is one array for them all in
+ * shared or global memory, or a local array of each one's own, and they can all read it on return.
+ *
+ * Errors:  none. */
 
+/* Combines `length` values from each of the warp's threads, element by element.
+ *
+ * Waits:   for the warp's other threads.
+ * Threads: every thread of the warp that has not returned. */
 template <class Op, class Values, class T>
 WMI_DEVICE void wm_warp_reduce(Op op, const Values &values, unsigned length, T *result) {
     const wmi_u32 lanes = wmi_live_lanes();
@@ -63,17 +59,29 @@ WMI_DEVICE void wm_warp_reduce(Op op, const Values &values, unsigned length, T *
     __syncwarp(lanes);
 }
 
+/* Combines one value from each of the warp's threads, and returns the result to all.
+ *
+ * Waits:   for the warp's other threads.
+ * Threads: every thread of the warp that has not returned. */
+template <class Op, class T>
+WMI_DEVICE T wm_warp_reduce(Op op, T value) {
+    return wmi_reduce_lanes(wmi_live_lanes(), op, value);
+}
+
+/* Combines `length` values from each of the block's threads, element by element.
+ *
+ * Waits:   it is a barrier.
+ * Threads: every thread of the block that has not returned. */
 template <class Op, class Values, class T>
 WMI_DEVICE void wm_block_reduce(Op op, const Values &values, unsigned length, T *result) {
     wmi_reduce_block<T>(op, values, length, __isLocal(result),
                         [=](wmi_u32 i, T total) { result[i] = total; });
 }
 
-template <class Op, class T>
-WMI_DEVICE T wm_warp_reduce(Op op, T value) {
-    return wmi_reduce_lanes(wmi_live_lanes(), op, value);
-}
-
+/* Combines one value from each of the block's threads, and returns the result to all.
+ *
+ * Waits:   it is a barrier.
+ * Threads: every thread of the block that has not returned. */
 template <class Op, class T>
 WMI_DEVICE T wm_block_reduce(Op op, T value) {
     return wmi_reduce_block_value(op, value);
@@ -110,12 +118,16 @@ struct wm_reducer {
     }
 };
 
-/* Opens the WM_REDUCTION at position `array` of the plan's list. Collective, and every block of the
- * grid does it once, with the same `result`: global memory that the kernel leaves alone otherwise.
- * When the launch ends that holds `initial` (which may be NULL, or `result` itself) combined with
- * all that threads contributed before their reducers went out of scope.
+/* Opens the WM_REDUCTION at position `array` of the plan's list. Every block of the grid does so
+ * once, with the same `result`: global memory that the kernel leaves alone otherwise. When the
+ * launch ends that holds `initial` (which may be NULL, or `result` itself) combined with all that
+ * threads contributed before their reducers went out of scope.
  *
- * With WM_BLOCK_TOTALS `result` may be NULL. Then only the block reduces, as often as it likes. */
+ * With WM_BLOCK_TOTALS `result` may be NULL. Then only the block reduces, as often as it likes.
+ *
+ * Waits:   it is a barrier, and waits while running blocks clear the result.
+ * Threads: every thread of the block that has not returned.
+ * Errors:  ends the thread if the type or operation is not as listed, or at a second opening. */
 template <class T, class Space, class Op>
 WMI_DEVICE wm_reducer<T, Op>
 wm_reduction(const Space &space, unsigned array, Op op, wmi_exactly<T> *result,
@@ -123,31 +135,50 @@ wm_reduction(const Space &space, unsigned array, Op op, wmi_exactly<T> *result,
     return {wmi_open_reduction<T, wmi_on_chip<Space>>(space.wmi, array, op, result, initial, site)};
 }
 
-/* Contributes all size() elements of each thread's `values`. Collective. */
+/* Contributes all size() elements of each thread's `values`.
+ *
+ * Waits:   it is a barrier.
+ * Threads: every thread of the block that has not returned.
+ * Errors:  too short an array is recorded. It ends the thread after wm_reduce_finish. */
 template <class T, class Op, class Values>
 WMI_DEVICE void wm_reduce_array(wm_reducer<T, Op> &reducer, const Values &values,
                                 wmi_site site = wmi_site()) {
     wmi_contribute_array(reducer.wmi, values, site);
 }
 
-/* Each contributes one value, from any thread, in any order, any number of times. The first is for
- * threads that walk up the same indices, and the second for indices of each thread's own. An index
- * past the end is dropped, and reported by wm_plan_check. */
+/* Contributes one value, in any order and any number of times. It is fast when threads walk up the
+ * same indices together.
+ *
+ * Waits:   only for an element's lock, with a struct or WM_CUSTOM.
+ * Threads: any, under any divergence.
+ * Errors:  an index past the end is dropped and recorded. It ends the thread without
+ *          WM_STREAMED, or after wm_reduce_finish. */
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_stream(wm_reducer<T, Op> &reducer, unsigned index, wmi_exactly<T> value,
                                  wmi_site site = wmi_site()) {
     wmi_stream(reducer.wmi, reducer.wmi_window, index, value, site);
 }
 
+/* Contributes one value, in any order and any number of times, with an atomic. It is for indices
+ * that differ between threads, as in a histogram.
+ *
+ * Waits:   only for an element's lock, with a struct or WM_CUSTOM.
+ * Threads: any, under any divergence.
+ * Errors:  an index past the end is dropped and recorded. It ends the thread after
+ *          wm_reduce_finish. */
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_scatter(wm_reducer<T, Op> &reducer, unsigned index, wmi_exactly<T> value,
                                   wmi_site site = wmi_site()) {
     wmi_scatter(reducer.wmi, index, value, site);
 }
 
-/* Ends the block's contributions. Collective, and optional: without it the last lanes to leave the
- * scope merge the block's bins alone, which is slower for a long array. With WM_BLOCK_TOTALS it
- * can write the block's own result, without `initial`, for all its threads to read on return. */
+/* Ends the block's contributions. It is optional: without it the last lanes to leave the scope
+ * merge the block's bins alone, which is slower for a long array. With WM_BLOCK_TOTALS it can write
+ * the block's own result, without `initial`, for all its threads to read on return.
+ *
+ * Waits:   it is a barrier.
+ * Threads: every thread of the block that has not returned.
+ * Errors:  `block_result` without WM_BLOCK_TOTALS is recorded. A second call ends the thread. */
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_finish(wm_reducer<T, Op> &reducer, wmi_exactly<T> *block_result = nullptr,
                                  wmi_site site = wmi_site()) {

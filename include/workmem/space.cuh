@@ -1,16 +1,5 @@
-/* Workspaces: the kernel's side, and the type-checked launch.
- *
- *     template <class Space>
- *     __global__ void filter(Space space, const float *image, float *out) {
- *         WM_ENTER(space);
- *         float *tile = wm_block_array<float>(space, TILE);
- *         auto window = wm_thread_array<float>(space, WINDOW);
- *         ...
- *     }
- *
- *     wm_array arrays[] = {WM_PER_BLOCK(float, w, h), WM_PER_THREAD(float, k, k)};
- *     wm_plan_create(&plan, WM_KERNEL(filter), block, arrays, 2, NULL);
- *     wm_launch(plan, WM_KERNEL(filter), grid, stream, image, out);
+/* Workspaces: the kernel's side, and the type-checked launch. examples/quickstart/workspace.cu
+ * is a whole program.
  *
  * A thread that breaks a rule below leaves a record for wm_plan_check, and ends. */
 #ifndef WORKMEM_SPACE_CUH
@@ -29,9 +18,13 @@ constexpr bool wmi_on_chip = false;
 template <>
 constexpr bool wmi_on_chip<wm_shared_space> = true;
 
-/* Opens the workspace until the enclosing scope ends. Like __syncthreads(), every thread of the
- * block calls it or has returned from the kernel. The block's slot is released when the last of
- * them leaves the scope, by whatever way. */
+/* Opens the workspace until the enclosing scope ends. The block's slot is released when its last
+ * thread leaves the scope, by whatever way.
+ *
+ * Waits:   it may be a barrier, and waits for a slot if all are leased.
+ * Capture: with its kernel.
+ * Threads: every thread of the block that has not returned.
+ * Errors:  ends the thread if the launch differs from the plan, or the entry is nested. */
 #define WM_ENTER(space) const auto &wmi_entry_guard [[maybe_unused]] = wmi_enter(space)
 
 template <class Space>
@@ -39,24 +32,33 @@ WMI_DEVICE wmi_entry<wmi_on_chip<Space>> wmi_enter(Space &space, wmi_site site =
     return {space.wmi, site};
 }
 
-/* Leases the WM_ON_DEMAND arrays, until the end of WM_ENTER's scope. Like __syncthreads(), every
- * thread of the block calls it or has returned. Later calls change nothing. */
+/* Leases the WM_ON_DEMAND arrays, until the end of WM_ENTER's scope. Later calls change nothing.
+ *
+ * Waits:   as WM_ENTER does.
+ * Threads: every thread of the block that has not returned.
+ * Errors:  ends the thread outside WM_ENTER's scope. */
 template <class Space>
 WMI_DEVICE void wm_demand(Space &space, wmi_site site = wmi_site()) {
     wmi_demand<wmi_on_chip<Space>>(space.wmi, site);
 }
 
-/* The number of the block's slot, below wm_plan_info's `slot_count`. No other block of the launch
+/* Gives the number of the block's slot, below the plan's `slot_count`. No other block of the launch
  * has it meanwhile, and what its last holder wrote anywhere in global memory is visible. With the
  * plan option `slot_numbers`, and no cooperative or cluster launch, that holds across the plan's
- * launches on all streams. */
+ * launches on all streams.
+ *
+ * Waits:   no.
+ * Threads: any, under any divergence.
+ * Errors:  ends the thread if the block holds no slot. */
 WMI_DEVICE unsigned wm_slot(const wm_space &space, wmi_site site = wmi_site()) {
     if (space.wmi.slot == WMI_NO_SLOT)
         wmi_stop(wmi_exit_state_of<false>(space.wmi), {WMI_FAULT_NO_SLOT}, site);
     return space.wmi.slot;
 }
 
-/* The views of an array. Both have
+/* ---- Views of an array ----
+ *
+ * Both have
  *
  *     a[i]                  element i of all a.size()
  *     a(i, j), a(i, j, k)   by extents, the last varying fastest
@@ -89,20 +91,30 @@ struct wm_strided : wmi_view<T> {
     }
 };
 
-/* The arrays, by their positions in the plan's list. Type and scope must be as listed there. */
+/* ---- Taking an array ----
+ *
+ * `array` is its position in the plan's list.
+ *
+ * Waits:   no.
+ * Threads: any, under any divergence.
+ * Errors:  ends the thread if the type or scope is not as listed, or before WM_ENTER or
+ *          wm_demand. */
 
+/* Gives the block's copy of a WM_PER_BLOCK array. */
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_block_array(const Space &space, unsigned array,
                                      wmi_site site = wmi_site()) {
     return {wmi_open<T, WMI_FORM_BLOCK, wmi_on_chip<Space>>(space.wmi, array, site)};
 }
 
+/* Gives the warp's copy of a WM_PER_WARP array. */
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_warp_array(const Space &space, unsigned array,
                                     wmi_site site = wmi_site()) {
     return {wmi_open<T, WMI_FORM_WARP, wmi_on_chip<Space>>(space.wmi, array, site)};
 }
 
+/* Gives the thread's copy of a WM_PER_THREAD array. */
 template <class T, class Space>
 WMI_DEVICE wm_strided<T> wm_thread_array(const Space &space, unsigned array,
                                          wmi_site site = wmi_site()) {
@@ -110,7 +122,7 @@ WMI_DEVICE wm_strided<T> wm_thread_array(const Space &space, unsigned array,
     return wm_strided<T>{rows, (T *)rows.wmi_first}.of(wmi_thread_in_block());
 }
 
-/* A per-thread array that was listed as WM_CONTIGUOUS. */
+/* Gives the thread's copy of a WM_PER_THREAD array that has the flag WM_CONTIGUOUS. */
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
                                           wmi_site site = wmi_site()) {
@@ -121,12 +133,20 @@ WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
 #include "detail/common/host_stream.h"
 #include "detail/workspace/host_launch.h"
 
+/* ---- Planning and launching from a .cu file ---- */
+
 /* Both instances of `template <class Space, ...> __global__ void name(Space, ...)`, for
  * wm_plan_create and wm_launch. Any further template arguments follow the name. A kernel that is
  * no template and takes a wm_space is given by its bare name, and always uses generic pointers. */
 #define WM_KERNEL(name, ...)                                                                       \
     wmi_instances_of(name<wm_space, ##__VA_ARGS__>, name<wm_shared_space, ##__VA_ARGS__>)
 
+/* wm_plan_create for a kernel that is no template, given by its bare name.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  those of the C call. */
 template <class... Parameters>
 static inline wm_status wm_plan_create(wm_plan **plan, void (*kernel)(wm_space, Parameters...),
                                        dim3 block, const wm_array *arrays, size_t count,
@@ -135,7 +155,13 @@ static inline wm_status wm_plan_create(wm_plan **plan, void (*kernel)(wm_space, 
     return wm_plan_create(plan, instances, block, arrays, count, options);
 }
 
-/* Launches the plan's kernel, with the arguments that follow its space. */
+/* Launches the plan's kernel, given by its bare name or as WM_KERNEL(name), with the arguments that
+ * follow its space. The compiler checks their types.
+ *
+ * Waits:   as wm_plan_launch does.
+ * Capture: recorded, even the first launch.
+ * Threads: any.
+ * Errors:  those of wm_plan_launch, and WM_ERROR_ARGUMENT if the plan is for another kernel. */
 template <class... Parameters>
 static inline wm_status wm_launch(wm_plan *plan, void (*kernel)(wm_space, Parameters...), dim3 grid,
                                   cudaStream_t stream,
@@ -144,7 +170,6 @@ static inline wm_status wm_launch(wm_plan *plan, void (*kernel)(wm_space, Parame
     return wmi_launch_typed(plan, (const void *)kernel, grid, wmi_callers_stream(stream), pointers,
                             sizeof...(arguments));
 }
-
 template <class... Parameters>
 static inline wm_status wm_launch(wm_plan *plan, wmi_instances<Parameters...> kernel, dim3 grid,
                                   cudaStream_t stream,

@@ -9,6 +9,7 @@
 #include "detail/workspace/layout.h"
 #include "status.h"
 
+/* The most arrays that a plan can have: 16. */
 #define WM_MAX_ARRAYS WMI_SPACE_ARRAYS
 
 /* The handle: a kernel's first parameter. Other languages may treat it as WM_SPACE_BYTES bytes. */
@@ -30,7 +31,7 @@ enum {
     WM_BLOCK_TOTALS = 0x4000          /* keep each block's own result, for wm_reduce_finish */
 };
 
-/* The largest grid for WM_REPEATABLE with WM_CUSTOM or a struct, which keeps a result a block. */
+/* The largest grid for WM_REPEATABLE with WM_CUSTOM or a struct, which keeps a row per block. */
 #define WM_MAX_ORDERED_BLOCKS 65536
 
 #ifndef __CUDACC_RTC__
@@ -38,6 +39,7 @@ enum {
 
 /* ---- Arrays ---- */
 
+/* Which threads share one copy of an array. */
 typedef enum wm_scope {
     WM_SCOPE_BLOCK = 1,
     WM_SCOPE_WARP = 2,
@@ -45,6 +47,7 @@ typedef enum wm_scope {
     WM_SCOPE_GRID = 4 /* a WM_REDUCTION: see reduce.cuh */
 } wm_scope;
 
+/* The `flags` of a wm_array. */
 enum {
     WM_ZEROED = 1,     /* all zero at entry */
     WM_SHARED = 2,     /* in shared memory, or the plan is refused */
@@ -53,7 +56,7 @@ enum {
     WM_CONTIGUOUS = 16 /* per thread, but not interleaved, so that it has a plain pointer */
 };
 
-/* Made by the macros below; then set any of the last four members. */
+/* One array of a plan's list. Make it with a macro below; then set any of the last four members. */
 typedef struct wm_array {
     size_t struct_size;
     size_t element_size, element_alignment;
@@ -69,7 +72,7 @@ typedef struct wm_array {
     const char *name; /* for the table and for errors; may be NULL */
 } wm_array;
 
-/* WM_PER_BLOCK(type, extent), (type, extent, extent) or (type, extent, extent, extent). */
+/* A wm_array with a copy for each block, warp or thread. One to three extents follow the type. */
 #define WM_PER_BLOCK(type, ...) WMI_ARRAY(WM_SCOPE_BLOCK, type, __VA_ARGS__)
 #define WM_PER_WARP(type, ...) WMI_ARRAY(WM_SCOPE_WARP, type, __VA_ARGS__)
 #define WM_PER_THREAD(type, ...) WMI_ARRAY(WM_SCOPE_THREAD, type, __VA_ARGS__)
@@ -98,6 +101,7 @@ static inline wm_array wmi_reduced_by(unsigned how, wm_array array) {
  * launches need it, and neither moves nor returns any until it is destroyed. */
 typedef struct wm_pool wm_pool;
 
+/* The options of wm_pool_create. */
 typedef struct wm_pool_options {
     size_t struct_size;
     /* `budget` bytes of the caller's device memory, aligned to 256, to use as the scratch. */
@@ -106,12 +110,22 @@ typedef struct wm_pool_options {
 #define WM_POOL_OPTIONS_INIT                                                                       \
     { sizeof(wm_pool_options), NULL }
 
-/* A budget of 0 means half of the device's memory. */
+/* Makes a pool, and allocates nothing on the device. A budget of 0 means half of the device's
+ * memory, and one above that memory means all of it.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  WM_ERROR_UNSUPPORTED if the driver is too old. */
 WMI_API wm_status wm_pool_create(wm_pool **pool, size_t budget, const wm_pool_options *options);
 
-/* The pool goes when its plans have gone too. Then, like cudaFree, that waits for the device, and
- * handles and graphs that use the pool must not be launched again. It is gone even if
- * this fails. */
+/* Releases the pool, or has the last of its plans do so when that is destroyed. From then on,
+ * handles and graphs that use the pool must not be launched.
+ *
+ * Waits:   for the device, as cudaFree does, if it releases a pool that has been used.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any. The pool's plans stay usable, but no new one may be made on it.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_pool_destroy(wm_pool *pool);
 
 /* ---- Plans ---- */
@@ -139,8 +153,13 @@ static inline wm_kernel wmi_kernel(const void *symbol, const cudaKernel_t found[
     return kernel;
 }
 
-/* For C: the kernel with these host symbols, of which `on_chip` may be NULL. It is inline because
- * only the caller's copy of the CUDA runtime knows them. */
+/* For C: gives the kernel with these host symbols, of which `on_chip` may be NULL. It is inline
+ * because only the caller's copy of the CUDA runtime knows them.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  none; wm_plan_create reports a symbol that is no kernel. */
 static inline wm_kernel wm_kernel_of(const void *general, const void *on_chip) {
     cudaKernel_t found[2] = {NULL, NULL};
     cudaError_t error = cudaGetKernel(&found[0], general);
@@ -149,6 +168,7 @@ static inline wm_kernel wm_kernel_of(const void *general, const void *on_chip) {
     return wmi_kernel(general, found, error);
 }
 
+/* The options of wm_plan_create. */
 typedef struct wm_plan_options {
     size_t struct_size;
     wm_pool *pool;          /* NULL: the plan has a pool of its own, */
@@ -158,22 +178,44 @@ typedef struct wm_plan_options {
     /* Blocks that wait for each other must not wait for slots, so with either of these the budget
      * has to hold a slot for every block of the grid. */
     unsigned cooperative; /* nonzero: launch cooperatively */
-    unsigned cluster[3];  /* launch in clusters of this shape; __cluster_dims__ is found unasked */
+    unsigned cluster[3];  /* launch in clusters of this shape; __cluster_dims__ is detected */
 } wm_plan_options;
 /* clang-format off */
 #define WM_PLAN_OPTIONS_INIT {sizeof(wm_plan_options), NULL, 0, 0, 0, 0, {0, 0, 0}}
 /* clang-format on */
 
-/* Places `arrays`, earlier ones first, and allocates nothing on the device. */
+/* Makes a plan for `kernel` in blocks of shape `block`. It places `arrays`, earlier ones first,
+ * raises the kernel's limit of dynamic shared memory as needed, and allocates nothing on the
+ * device.
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if the WM_SHARED arrays do not fit, or the budget cannot serve one
+ *          block. WM_ERROR_ARGUMENT if the kernel cannot run with this block or `blocks_per_sm`.
+ *          WM_ERROR_VERSION if its headers are of another release. */
 WMI_API wm_status wm_plan_create(wm_plan **plan, wm_kernel kernel, dim3 block,
                                  const wm_array *arrays, size_t count,
                                  const wm_plan_options *options);
 
-/* Launches and graphs that use the plan last as long as its pool does. */
+/* Releases the plan. Its launches and graphs stay valid for as long as its pool exists.
+ *
+ * Waits:   as wm_pool_destroy does, if the pool is its own or was waiting for this plan.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: no other call on the plan may be running, or follow.
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_plan_destroy(wm_plan *plan);
 
-/* The plain C launch. `arguments` points at each of the kernel's arguments after the wm_space.
- * Here and in the calls below, stream 0 is the legacy stream whatever the compiler's options. */
+/* Launches the plan's kernel, from C. `arguments` points at each of its arguments after the
+ * wm_space.
+ *
+ * Waits:   not for the kernel. It may wait while the pool allocates, as at the first launch, or
+ *          takes back memory from an earlier launch.
+ * Capture: recorded, even the first launch.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if the budget or the device cannot hold what this grid needs.
+ *          WM_ERROR_UNSUPPORTED if scratch needs virtual memory management and the device has
+ *          none. WM_ERROR_ARGUMENT for a cooperative grid that cannot all be resident. */
 WMI_API wm_status wm_plan_launch(wm_plan *plan, dim3 grid, cudaStream_t stream,
                                  void *const *arguments, size_t count);
 
@@ -181,17 +223,33 @@ WMI_API wm_status wm_plan_launch(wm_plan *plan, dim3 grid, cudaStream_t stream,
 WMI_API wm_status wmi_launch_typed(wm_plan *plan, const void *symbol, dim3 grid,
                                    cudaStream_t stream, void *const *arguments, size_t count);
 
-/* The handle and the dynamic shared size for launching `grid` on `stream` by other means. They
- * last as long as the pool. For a graph, ask while the stream is being captured. */
+/* Gives the handle and the dynamic shared size for launching `grid` on `stream` by other means.
+ * They last as long as the pool.
+ *
+ * Waits:   as wm_plan_launch does.
+ * Capture: yes; for a graph, it must be called during the capture.
+ * Threads: any.
+ * Errors:  those of wm_plan_launch. */
 WMI_API wm_status wm_plan_get_space(wm_plan *plan, dim3 grid, cudaStream_t stream, wm_space *space,
                                     size_t *shared_bytes);
 
-/* Waits for `stream`, then reports and forgets any rule that a kernel using the plan's pool has
- * broken: a wrong block shape or type, or in checked mode an overrun. Refused under capture. */
+/* Reports and clears the first fault that a kernel using the plan's pool has recorded.
+ *
+ * Waits:   for `stream`.
+ * Capture: refused.
+ * Threads: any.
+ * Errors:  WM_ERROR_MISUSE for a broken rule, such as a wrong block shape or type, or in checked
+ *          mode an overrun. WM_ERROR_VERSION if a kernel and its plan differ in release or in
+ *          checked mode. */
 WMI_API wm_status wm_plan_check(wm_plan *plan, cudaStream_t stream);
 
-/* ---- What went where ---- */
+/* ---- What a plan decided ----
+ *
+ * Waits:   no.
+ * Capture: yes; it acts at once, and is not recorded.
+ * Threads: any. */
 
+/* A plan's memory and occupancy, for one grid. */
 typedef struct wm_plan_info {
     size_t struct_size;
     size_t shared_bytes;        /* dynamic shared memory for each block */
@@ -209,6 +267,7 @@ typedef struct wm_plan_info {
 #define WM_PLAN_INFO_INIT                                                                          \
     { sizeof(wm_plan_info), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 }
 
+/* Why an array is where it is. */
 typedef enum wm_reason {
     WM_REASON_FITS = 1,
     WM_REASON_ASKED = 2,     /* by WM_SHARED, WM_GLOBAL or WM_ON_DEMAND */
@@ -216,6 +275,7 @@ typedef enum wm_reason {
     WM_REASON_RESIDENCY = 4  /* it would fit, but not with blocks_per_sm blocks resident */
 } wm_reason;
 
+/* Where one array is. */
 typedef struct wm_placement {
     size_t struct_size;
     size_t offset, bytes; /* within shared memory or the slot, for a whole block */
@@ -225,10 +285,19 @@ typedef struct wm_placement {
 #define WM_PLACEMENT_INIT                                                                          \
     { sizeof(wm_placement), 0, 0, 0, 0 }
 
+/* Gives the numbers for a launch of `grid`.
+ *
+ * Errors:  WM_ERROR_NO_MEMORY if the budget cannot serve that grid. */
 WMI_API wm_status wm_plan_get_info(const wm_plan *plan, dim3 grid, wm_plan_info *info);
+
+/* Gives the placement of the array at position `array` of the plan's list.
+ *
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_plan_get_placement(const wm_plan *plan, size_t array, wm_placement *placement);
 
-/* Writes all of that as a table. */
+/* Writes the numbers and every placement as a table.
+ *
+ * Errors:  those of wm_plan_get_info, and WM_ERROR_ARGUMENT if the write fails. */
 WMI_API wm_status wm_plan_print(const wm_plan *plan, dim3 grid, FILE *file);
 
 #endif

@@ -1,4 +1,4 @@
-/* How a test steers the simulator. docs/testing.md says what it can and cannot show. */
+/* How a test steers the simulator. docs/internals/simulator.md says what it cannot show. */
 #ifndef WORKMEM_SIM_H
 #define WORKMEM_SIM_H
 
