@@ -15,8 +15,7 @@
  * Capture: yes; it acts at once, and is not recorded.
  * Threads: any.
  * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. WM_ERROR_ARGUMENT for a malformed
- *          WORKMEM_HEAP_SIZE. WM_ERROR_UNSUPPORTED if the device's number is too high for the
- *          drop-in. */
+ *          WORKMEM_HEAP_SIZE. WM_ERROR_UNSUPPORTED on a device numbered 64 or more. */
 WMI_API wm_status wm_dropin_get_heap(wm_heap **heap);
 
 #endif
