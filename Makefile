@@ -21,7 +21,8 @@ test: all
 	elif gpu=$$(nvidia-smi -L 2>/dev/null); then echo "Ran on the CPU simulator and on $$gpu."; \
 	else echo "Ran on the CPU simulator. Skipped: what needs a GPU."; fi
 
-demo: all
+demo: configure
+	cmake --build $(BUILD) -j $(JOBS) --target demo_programs
 	@set -e; for name in $(EXAMPLES); do printf '\n== %s\n' $$name; $(BUILD)/examples/$$name; done
 	@if [ -f $(BUILD)/workmem.pc ]; then printf '\n== workmem inspect\n'; \
 	    $(BUILD)/workmem inspect examples/inspect/kernels.cu; fi
@@ -38,10 +39,19 @@ lint: configure
 	@scripts/setup.sh --lint
 	scripts/lint.sh $(BUILD) $(FILES)
 
-install: configure
-	@test -f $(BUILD)/workmem.pc || { echo "The library needs a CUDA toolkit."; exit 1; }
-	cmake --build $(BUILD) -j $(JOBS) --target libworkmem.a workmem_shared command
-	cmake --install $(BUILD) --prefix "$(PREFIX)"
+# This uses the build that `make` has configured, or else one of the library and the command alone.
+# It writes nothing outside that folder and the prefix: not to the compilers' cache, nor to /tmp.
+install: CONFIGURED = $(wildcard $(BUILD)/workmem.pc)
+install: FOLDER = $(BUILD)$(if $(CONFIGURED),,/install)
+install: NO_TESTS = -DWORKMEM_DEVELOP=OFF -DWORKMEM_COMMAND=ON -DCMAKE_BUILD_TYPE=Release
+install: export CCACHE_DISABLE = 1
+install: export TMPDIR = $(abspath $(BUILD))
+install:
+	@scripts/setup.sh --check
+	@mkdir -p $(BUILD)
+	@cmake -S . -B $(FOLDER) -G Ninja $(if $(CONFIGURED),,$(NO_TESTS)) $(CMAKE_FLAGS)
+	cmake --build $(FOLDER) -j $(JOBS) --target libworkmem.a workmem_shared command
+	cmake --install $(FOLDER) --prefix "$(PREFIX)"
 
 clean:
 	rm -rf $(BUILD)

@@ -1,5 +1,6 @@
 # build/workmem. The libraries here are the command's own: libworkmem needs none of them.
 
+find_package(PkgConfig REQUIRED)
 pkg_check_modules(command REQUIRED IMPORTED_TARGET glib-2.0>=2.70 jansson libelf libdw)
 find_library(IBERTY iberty REQUIRED)
 
@@ -20,4 +21,6 @@ set_target_properties(command PROPERTIES
     OUTPUT_NAME workmem RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS command)
 
-add_subdirectory(tests)
+if(WORKMEM_DEVELOP)
+    add_subdirectory(tests)
+endif()

@@ -14,8 +14,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 if(CUDAToolkit_FOUND)
+    execute_process(COMMAND nvidia-smi -L RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-        execute_process(COMMAND nvidia-smi -L RESULT_VARIABLE no_gpu OUTPUT_QUIET ERROR_QUIET)
         if(no_gpu)
             set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "")
         else()
@@ -28,6 +28,8 @@ if(CUDAToolkit_FOUND)
 else()
     message(STATUS "workmem: no CUDA toolkit (12.5 or later) in use: building for the simulator alone")
 endif()
+
+add_custom_target(demo_programs) # what `make demo` runs
 
 find_program(CCACHE ccache)
 if(CCACHE)

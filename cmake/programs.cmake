@@ -69,8 +69,12 @@ foreach(source ${sources})
     cmake_path(GET source STEM name)
     workmem_program(${name} examples ${source})
     if(flavour STREQUAL gpu)
-        add_dependencies(${name} sim_${name}) # which it runs when it finds no GPU
+        add_dependencies(demo_programs ${name} command)
+        if(no_gpu)
+            add_dependencies(${name} sim_${name}) # which it runs when it finds no GPU
+        endif()
     elseif(NOT CUDAToolkit_FOUND)
+        add_dependencies(demo_programs sim_${name})
         set_target_properties(sim_${name} PROPERTIES
             RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
     endif()

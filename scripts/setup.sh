@@ -4,22 +4,32 @@
 # toolkit: without one, the tests and examples run on the simulator. To a toolkit that lacks
 # cuobjdump and nvdisasm, which `workmem inspect` runs, it adds NVIDIA's builds of them from PyPI,
 # in /usr/local/bin.
+# With --check it installs nothing, and fails with a list of what `make install` would lack.
 set -eu
 
 missing=
 need_command() { command -v "$1" >/dev/null || missing="$missing $2"; }
 need_library() { pkg-config --exists "$1" 2>/dev/null || missing="$missing $2"; }
 
-need_command g++ g++
+[ -n "${CC-}" ] || need_command cc gcc
 need_command cmake cmake
 need_command ninja ninja-build
 need_command pkg-config pkg-config
-need_library cmocka libcmocka-dev
-need_library stb libstb-dev
 need_library glib-2.0 libglib2.0-dev
 need_library jansson libjansson-dev
 need_library libdw libdw-dev
 [ -f /usr/include/libiberty/demangle.h ] || missing="$missing libiberty-dev"
+
+if [ "${1-}" = --check ]; then
+    [ -n "$missing" ] || exit 0
+    echo "Install these Debian packages, or your system's equivalents, and try again:$missing" >&2
+    echo "docs/install.md says how to install the library without the command." >&2
+    exit 1
+fi
+
+need_command g++ g++
+need_library cmocka libcmocka-dev
+need_library stb libstb-dev
 
 has_cuda_tool() { command -v "$1" >/dev/null || [ -x "${CUDA_HOME:-/usr/local/cuda}/bin/$1" ]; }
 cuda_tools=
