@@ -26,7 +26,7 @@ if(CUDAToolkit_FOUND)
     enable_language(CUDA)
     message(STATUS "workmem: building for the GPU (${CMAKE_CUDA_ARCHITECTURES}) and the simulator")
 else()
-    message(STATUS "workmem: no CUDA toolkit (12.5 or later) in use: building for the simulator alone")
+    message(STATUS "workmem: no CUDA toolkit (12.4 or later) in use: building for the simulator alone")
 endif()
 
 add_custom_target(demo_programs) # what `make demo` runs

@@ -1,4 +1,4 @@
 # find_package(workmem) gives workmem::workmem, the static library, and workmem::shared.
 include(CMakeFindDependencyMacro)
-find_dependency(CUDAToolkit 12.5)
+find_dependency(CUDAToolkit 12.4)
 include(${CMAKE_CURRENT_LIST_DIR}/workmem-targets.cmake)

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs, with apt-get, whichever of the packages below are missing.
-# With --lint it adds the linters, two of them with pip into build-tools/. It never installs a CUDA
-# toolkit: without one, the tests and examples run on the simulator. To a toolkit that lacks
+# With --lint it adds clang and the linters, two of them with pip into build-tools/. It never installs
+# a CUDA toolkit: without one, the tests and examples run on the simulator. To a toolkit that lacks
 # cuobjdump and nvdisasm, which `workmem inspect` runs, it adds NVIDIA's builds of them from PyPI,
 # in /usr/local/bin.
 # With --check it installs nothing, and fails with a list of what `make install` would lack.
@@ -42,6 +42,7 @@ if [ "${1-}" = --lint ]; then
     need_command git git
     need_command clang-format clang-format
     need_command clang-tidy clang-tidy
+    need_command clang++-22 clang-22
     need_command shellcheck shellcheck
     need_command jq jq
     python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"

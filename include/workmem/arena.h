@@ -20,6 +20,7 @@ typedef struct wm_arena_ref {
 #define WM_ARENA_REF_BYTES 256
 
 #ifndef __CUDACC_RTC__
+#include "detail/common/host_stream.h"
 
 /* Device memory to which kernels append. */
 typedef struct wm_arena wm_arena;
@@ -31,9 +32,16 @@ typedef struct wm_arena_options {
     void *memory;
     /* Each request is rounded up to this: a power of two up to 256. The default is 16. */
     size_t alignment;
+    union {
+        uintptr_t wmi_no_stream;
+        /* If set, even to 0, creation first waits for this stream. Give the one on which `memory`
+         * was allocated, as memory from a stream-ordered pool can have work pending. */
+        cudaStream_t stream;
+    };
+    uintptr_t wmi_stream_0;
 } wm_arena_options;
 #define WM_ARENA_OPTIONS_INIT                                                                      \
-    { sizeof(wm_arena_options), NULL, 0 }
+    { sizeof(wm_arena_options), NULL, 0, WMI_STREAM_INIT }
 
 /* The use of an arena. */
 typedef struct wm_arena_stats {
@@ -48,8 +56,8 @@ typedef struct wm_arena_stats {
 
 /* Makes an empty arena of `bytes`, from 0 to 1 TiB, ready for any stream.
  *
- * Waits:   only for its own set-up, on a stream of its own.
- * Capture: yes; it acts at once, and is not recorded.
+ * Waits:   for `options.stream` if that is set, and for its own set-up on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded. Refused if `options.stream` is captured.
  * Threads: any.
  * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. */
 WMI_API wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options *options);
@@ -93,6 +101,16 @@ WMI_API wm_status wm_arena_check(wm_arena *arena, cudaStream_t stream);
  * Threads: any.
  * Errors:  WM_ERROR_NO_MEMORY if a request was above 1 TiB, or their sum is too large to count. */
 WMI_API wm_status wm_arena_get_stats(wm_arena *arena, wm_arena_stats *stats, cudaStream_t stream);
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+WMI_PER_THREAD(wm_arena_reset, (wm_arena * arena, cudaStream_t stream), (arena, stream))
+WMI_PER_THREAD(wm_arena_check, (wm_arena * arena, cudaStream_t stream), (arena, stream))
+WMI_PER_THREAD(wm_arena_get_stats, (wm_arena * arena, wm_arena_stats *stats, cudaStream_t stream),
+               (arena, stats, stream))
+#define wm_arena_reset wmi_per_thread_wm_arena_reset
+#define wm_arena_check wmi_per_thread_wm_arena_check
+#define wm_arena_get_stats wmi_per_thread_wm_arena_get_stats
+#endif
 
 #endif
 #endif

@@ -67,7 +67,6 @@ wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
 
 #ifndef __CUDACC_RTC__
 #include "detail/args/host_arrays.h"
-#include "detail/common/host_stream.h"
 
 /* Fills `args` from one {host pointer, length} for each type, for launches on `stream`. The host
  * arrays may change as soon as it returns. `staging` may be NULL if they fit inline.
@@ -84,8 +83,7 @@ template <size_t Capacity, class... Types>
 static inline wm_status wm_args_pack(wm_sized_args<Capacity, Types...> *args, wm_staging *staging,
                                      cudaStream_t stream, wmi_host_array_of<Types>... arrays) {
     const wm_arg untyped[] = {arrays.untyped...};
-    return wm_args_pack_untyped(args, sizeof *args, staging, wmi_callers_stream(stream), untyped,
-                                sizeof...(Types));
+    return wm_args_pack_untyped(args, sizeof *args, staging, stream, untyped, sizeof...(Types));
 }
 
 #endif

@@ -16,6 +16,7 @@
 #define WM_ARGS_SIZE(count, capacity) (WMI_ARGS_HEAD_SIZE(count) + WMI_ARGS_ROUND_UP(capacity))
 
 #ifndef __CUDACC_RTC__
+#include "detail/common/host_stream.h"
 
 /* Buffers for the packs that are too large to go inline, for any kernels, streams and threads. */
 typedef struct wm_staging wm_staging;
@@ -66,6 +67,14 @@ WMI_API wm_status wm_args_pack_untyped(void *args, size_t args_size, wm_staging 
  * Errors:  WM_ERROR_ARGUMENT if staged args were released before, or packed with another
  *          staging. */
 WMI_API wm_status wm_args_release(const void *args, wm_staging *staging);
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+WMI_PER_THREAD(wm_args_pack_untyped,
+               (void *args, size_t args_size, wm_staging *staging, cudaStream_t stream,
+                const wm_arg *arrays, size_t count),
+               (args, args_size, staging, stream, arrays, count))
+#define wm_args_pack_untyped wmi_per_thread_wm_args_pack_untyped
+#endif
 
 #endif
 #endif

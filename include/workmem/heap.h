@@ -12,6 +12,7 @@ typedef struct wm_heap_ref wm_heap_ref;
 #define WM_HEAP_REF_BYTES 256
 
 #ifndef __CUDACC_RTC__
+#include "detail/common/host_stream.h"
 
 /* Device memory from which kernels allocate and free. */
 typedef struct wm_heap wm_heap;
@@ -19,17 +20,24 @@ typedef struct wm_heap wm_heap;
 /* The options of wm_heap_create. */
 typedef struct wm_heap_options {
     size_t struct_size;
-    void *memory;     /* `bytes` of the caller's device memory to live in, with no work pending */
+    void *memory;     /* `bytes` of the caller's device memory to live in */
     size_t max_bytes; /* lets wm_heap_grow extend the heap to this size; not with `memory` */
+    union {
+        uintptr_t wmi_no_stream;
+        /* If set, even to 0, creation first waits for this stream. Give the one on which `memory`
+         * was allocated, as memory from a stream-ordered pool can have work pending. */
+        cudaStream_t stream;
+    };
+    uintptr_t wmi_stream_0;
 } wm_heap_options;
 #define WM_HEAP_OPTIONS_INIT                                                                       \
-    { sizeof(wm_heap_options), NULL, 0 }
+    { sizeof(wm_heap_options), NULL, 0, WMI_STREAM_INIT }
 
 /* Makes an empty heap of `bytes`, from 1 MiB to 1 TiB, ready for any stream. The metadata, about 1%
  * of a large heap, comes out of `bytes`; with `max_bytes` it is extra.
  *
- * Waits:   only for its own set-up, on a stream of its own.
- * Capture: yes; it acts at once, and is not recorded.
+ * Waits:   for `options.stream` if that is set, and for its own set-up on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded. Refused if `options.stream` is captured.
  * Threads: any.
  * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. WM_ERROR_UNSUPPORTED for
  *          `max_bytes` on a device without virtual memory management. */
@@ -38,7 +46,7 @@ WMI_API wm_status wm_heap_create(wm_heap **heap, size_t bytes, const wm_heap_opt
 /* Releases the heap and every allocation in it.
  *
  * Waits:   for the device.
- * Capture: no; like cudaDeviceSynchronize, it invalidates any capture on the device.
+ * Capture: yes; it acts at once, and is not recorded.
  * Threads: no other call on the heap may be running, or follow.
  * Errors:  the usual ones. */
 WMI_API wm_status wm_heap_destroy(wm_heap *heap);
@@ -163,6 +171,28 @@ WMI_API wm_status wmi_heap_create_checked(wm_heap **heap, size_t bytes,
                                           const wm_heap_options *options);
 #ifdef WM_CHECKED
 #define wm_heap_create wmi_heap_create_checked
+#endif
+
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+WMI_PER_THREAD(wm_heap_reset, (wm_heap * heap, cudaStream_t stream), (heap, stream))
+WMI_PER_THREAD(wm_heap_check, (wm_heap * heap, cudaStream_t stream), (heap, stream))
+WMI_PER_THREAD(wm_heap_grow, (wm_heap * heap, size_t bytes, cudaStream_t stream),
+               (heap, bytes, stream))
+WMI_PER_THREAD(wm_heap_trim, (wm_heap * heap, cudaStream_t stream), (heap, stream))
+WMI_PER_THREAD(wm_heap_get_stats, (wm_heap * heap, wm_heap_stats *stats, cudaStream_t stream),
+               (heap, stats, stream))
+WMI_PER_THREAD(wm_heap_validate, (wm_heap * heap, cudaStream_t stream), (heap, stream))
+WMI_PER_THREAD(wm_heap_check_leaks, (wm_heap * heap, cudaStream_t stream), (heap, stream))
+WMI_PER_THREAD(wm_heap_dump, (wm_heap * heap, const char *path, cudaStream_t stream),
+               (heap, path, stream))
+#define wm_heap_reset wmi_per_thread_wm_heap_reset
+#define wm_heap_check wmi_per_thread_wm_heap_check
+#define wm_heap_grow wmi_per_thread_wm_heap_grow
+#define wm_heap_trim wmi_per_thread_wm_heap_trim
+#define wm_heap_get_stats wmi_per_thread_wm_heap_get_stats
+#define wm_heap_validate wmi_per_thread_wm_heap_validate
+#define wm_heap_check_leaks wmi_per_thread_wm_heap_check_leaks
+#define wm_heap_dump wmi_per_thread_wm_heap_dump
 #endif
 
 #endif

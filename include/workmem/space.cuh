@@ -130,7 +130,6 @@ WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
 }
 
 #ifndef __CUDACC_RTC__
-#include "detail/common/host_stream.h"
 #include "detail/workspace/host_launch.h"
 
 /* ---- Planning and launching from a .cu file ---- */

@@ -35,6 +35,8 @@ enum {
 #define WM_MAX_ORDERED_BLOCKS 65536
 
 #ifndef __CUDACC_RTC__
+#include "detail/common/host_stream.h"
+
 #include <stdio.h>
 
 /* ---- Arrays ---- */
@@ -106,17 +108,24 @@ typedef struct wm_pool_options {
     size_t struct_size;
     /* `budget` bytes of the caller's device memory, aligned to 256, to use as the scratch. */
     void *memory;
+    union {
+        uintptr_t wmi_no_stream;
+        /* If set, even to 0, creation first waits for this stream. Give the one on which `memory`
+         * was allocated, as memory from a stream-ordered pool can have work pending. */
+        cudaStream_t stream;
+    };
+    uintptr_t wmi_stream_0;
 } wm_pool_options;
 #define WM_POOL_OPTIONS_INIT                                                                       \
-    { sizeof(wm_pool_options), NULL }
+    { sizeof(wm_pool_options), NULL, WMI_STREAM_INIT }
 
 /* Makes a pool, and allocates nothing on the device. A budget of 0 means half of the device's
  * memory, and one above that memory means all of it.
  *
- * Waits:   no.
- * Capture: yes; it acts at once, and is not recorded.
+ * Waits:   for `options.stream` if that is set.
+ * Capture: yes; it acts at once, and is not recorded. Refused if `options.stream` is captured.
  * Threads: any.
- * Errors:  WM_ERROR_UNSUPPORTED if the driver is too old. */
+ * Errors:  the usual ones. */
 WMI_API wm_status wm_pool_create(wm_pool **pool, size_t budget, const wm_pool_options *options);
 
 /* Releases the pool, or has the last of its plans do so when that is destroyed. From then on,

@@ -6,10 +6,13 @@
  *    WM_ERROR_ARGUMENT for a NULL or out-of-range argument, WM_ERROR_NO_MEMORY when the host is out
  *    of memory, WM_ERROR_VERSION for an option that the library is too old to know, and
  *    WM_ERROR_CUDA when a CUDA call fails, as it does after a kernel has crashed.
- *  - A host object is an opaque pointer that belongs to the device current at its creation. Any
- *    host thread may use it. Its destroy call accepts NULL, and frees it even if it fails.
- *  - Stream 0 is the legacy default stream. Only wm_launch and wm_args_pack follow nvcc's
- *    `--default-stream` option; elsewhere, pass cudaStreamPerThread.
+ *  - A host object is an opaque pointer that belongs to the CUDA context current at its creation.
+ *    Any host thread may use it, with any device current, and keeps its own current context. A call
+ *    from another context of the same device, other than a green one, is WM_ERROR_UNSUPPORTED. Its
+ *    destroy call works from any context, accepts NULL, and frees it even if it fails.
+ *  - A call that waits for the device invalidates no graph capture, in this thread or another.
+ *  - Stream 0 means what it means in the calling file, under nvcc's `--default-stream` option. Only
+ *    in wm_plan_launch, wm_plan_get_space and wm_plan_check is it always the legacy stream.
  *  - A kernel gets a small handle by value, whose members are private.
  *  - An options or results struct begins with `struct_size`, so that it can grow. Start from its
  *    _INIT macro. NULL options, like zeroed members, mean the defaults.

@@ -1,4 +1,4 @@
-/* The driver's types for virtual memory and kernels. The runtime hands out its calls. */
+/* The driver's types for contexts, virtual memory and kernels. The runtime hands out its calls. */
 #ifndef WORKMEM_SIM_CUDA_H
 #define WORKMEM_SIM_CUDA_H
 
@@ -10,11 +10,16 @@ typedef enum CUresult {
     CUDA_SUCCESS = 0,
     CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
+    CUDA_ERROR_DEINITIALIZED = 4,
     CUDA_ERROR_INVALID_DEVICE = 101,
+    CUDA_ERROR_INVALID_CONTEXT = 201,
+    CUDA_ERROR_NOT_FOUND = 500,
+    CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
     CUDA_ERROR_NOT_SUPPORTED = 801,
     CUDA_ERROR_UNKNOWN = 999
 } CUresult;
 
+typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUmemGenericAllocationHandle;
 
 typedef enum CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1 } CUmemAllocationType;
@@ -44,6 +49,13 @@ typedef struct CUctx_st *CUcontext;
 typedef struct CUkern_st *CUkernel;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
+typedef struct CUgreenCtx_st *CUgreenCtx;
+typedef struct CUgraph_st *CUgraph;
+typedef struct CUgraphNode_st *CUgraphNode;
+typedef unsigned long long cuuint64_t;
+
+typedef enum CUstreamCaptureStatus { CU_STREAM_CAPTURE_STATUS_NONE } CUstreamCaptureStatus;
+enum { CU_GET_PROC_ADDRESS_LEGACY_STREAM = 1 };
 
 typedef enum CUfunction_attribute {
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0,

@@ -91,6 +91,8 @@ enum cudaStreamCaptureStatus {
     cudaStreamCaptureStatusInvalidated
 };
 
+enum { cudaStreamAddCaptureDependencies, cudaStreamSetCaptureDependencies };
+
 enum cudaDriverEntryPointQueryResult {
     cudaDriverEntryPointSuccess,
     cudaDriverEntryPointSymbolNotFound

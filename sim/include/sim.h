@@ -22,9 +22,11 @@ typedef struct sim_shape {
     int shared_per_sm, shared_per_block_optin, shared_reserved_per_block;
     int resident_blocks; /* if not 0, this many blocks run at once, whatever the occupancy */
     size_t memory_bytes;
-    bool virtual_memory;           /* whether the cuMem calls are supported */
-    size_t map_granularity;        /* of those calls; a multiple of the host's page */
-    bool whole_warps;              /* never split a converged warp, nor stall one of its threads */
+    int driver_version;     /* 12020 for CUDA 12.2: asking it for a newer call fails */
+    bool free_waits;        /* whether cudaFree waits for the device, which CUDA does not promise */
+    bool virtual_memory;    /* whether the cuMem calls are supported */
+    size_t map_granularity; /* of those calls; a multiple of the host's page */
+    bool whole_warps;       /* never split a converged warp, nor stall one of its threads */
     unsigned long long spin_limit; /* steps with no thread finishing that count as a hang */
 } sim_shape;
 

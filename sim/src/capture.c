@@ -104,3 +104,51 @@ cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, enum cudaStreamCapture
         *graph = stream->capture;
     return cudaSuccess;
 }
+
+/* During a capture nodes move as the graph grows, so a handle holds the capture's id and the node's
+ * number. Events' marks count as nodes, so a stream depends on one node at most. */
+static CUgraphNode handle_of(cudaGraph_t capture, sim_work_id node) {
+    return (CUgraphNode)(uintptr_t)(capture->id << 32 | node);
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                CUgraph *graph, const CUgraphNode **last, size_t *count) {
+    SIM_LOCK();
+    if (id || graph || sim_find_stream(&stream) != cudaSuccess || !stream->capture)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    *status = (CUstreamCaptureStatus)cudaStreamCaptureStatusActive;
+    stream->last_handle = handle_of(stream->capture, stream->last_node);
+    *last = &stream->last_handle;
+    *count = stream->last_node != 0;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *before, size_t *count) {
+    SIM_LOCK();
+    cudaStream_t each = sim_streams;
+    while (each && !(each->capture && each->capture->id == (uintptr_t)node >> 32))
+        each = each->next;
+    if (!each)
+        return CUDA_ERROR_INVALID_VALUE;
+    const sim_work *work = &each->capture->nodes[(uint32_t)(uintptr_t)node - 1];
+    if (!before || *count > work->after_count)
+        *count = work->after_count;
+    for (size_t i = 0; before && i < *count; i++)
+        before[i] = handle_of(each->capture, work->after[i]);
+    return CUDA_SUCCESS;
+}
+
+cudaError_t cudaStreamUpdateCaptureDependencies(cudaStream_t stream, cudaGraphNode_t *nodes,
+                                                const void *edges, size_t count, unsigned flags) {
+    SIM_CALL();
+    SIM_TRY(sim_find_stream(&stream));
+    SIM_REQUIRE(stream->capture && !edges, cudaErrorIllegalState);
+    sim_work join = {.kind = WORK_MARK};
+    if (flags == cudaStreamSetCaptureDependencies)
+        stream->last_node = 0;
+    for (size_t i = 0; i < count; i++)
+        sim_order_after(&join, (uint32_t)(uintptr_t)nodes[i]);
+    if (count > 0)
+        sim_submit(stream, join);
+    return cudaSuccess;
+}

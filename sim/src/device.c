@@ -1,4 +1,5 @@
 /* The two devices and their attributes. */
+#include "context.h"
 #include "runtime.h"
 
 _Thread_local int sim_current_device;
@@ -21,7 +22,7 @@ cudaError_t cudaGetDevice(int *device) {
 cudaError_t cudaSetDevice(int device) {
     SIM_CALL();
     SIM_REQUIRE(device >= 0 && device < SIM_DEVICES, cudaErrorInvalidDevice);
-    sim_current_device = device;
+    sim_bind_primary(device);
     return cudaSuccess;
 }
 

@@ -1,7 +1,9 @@
 /* The driver's virtual-memory calls. Unmapped addresses fault. Contents belong to the mapping, so
  * a handle that is mapped a second time does not show them. */
+#include "context.h"
 #include "driver_kernels.h"
 #include "memory.h"
+#include "queue.h"
 
 #include <cudaTypedefs.h>
 
@@ -78,6 +80,15 @@ static CUresult cuGetErrorString(CUresult error, const char **text) {
     return CUDA_SUCCESS;
 }
 
+static CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr pointer) {
+    DRIVER_CALL(CUDA_ERROR_UNKNOWN);
+    const sim_region *region = sim_region_at((char *)pointer);
+    REQUIRE(region, CUDA_ERROR_NOT_FOUND);
+    *start = (CUdeviceptr)region->start;
+    *bytes = region->bytes;
+    return CUDA_SUCCESS;
+}
+
 static CUresult cuMemGetAllocationGranularity(size_t *granularity, const CUmemAllocationProp *kind,
                                               CUmemAllocationGranularity_flags which) {
     (void)which;
@@ -128,6 +139,16 @@ static CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
     sim_physical *physical = sim_allocate(sizeof *physical);
     *physical = (sim_physical){bytes, kind->location.id, 1};
     *handle = (uintptr_t)physical;
+    sim.census.handles++;
+    return CUDA_SUCCESS;
+}
+
+static CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void *pointer) {
+    SIM_LOCK();
+    const sim_region *region = sim_region_at(pointer);
+    REQUIRE(region && region->origin == FROM_MAP, CUDA_ERROR_INVALID_VALUE);
+    region->backing->references++;
+    *handle = (uintptr_t)region->backing;
     sim.census.handles++;
     return CUDA_SUCCESS;
 }
@@ -190,20 +211,22 @@ static CUresult cuMemUnmap(CUdeviceptr start, size_t bytes) {
     return CUDA_SUCCESS;
 }
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
-                                             unsigned long long flags,
-                                             enum cudaDriverEntryPointQueryResult *result) {
+static CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                                 void *result) {
 #define ENTRY(call, since)                                                                         \
     {                                                                                              \
-#call, (void (*)(void))(PFN_##call##_v##since) {                                           \
+#call, since, (void (*)(void))(PFN_##call##_v##since) {                                    \
             call                                                                                   \
         }                                                                                          \
     }
     const struct {
         const char *name;
+        int since;
         void (*function)(void);
     } entries[] = {
+        ENTRY(cuGetProcAddress, 12000),
         ENTRY(cuGetErrorString, 6000),
+        ENTRY(cuMemGetAddressRange, 3020),
         ENTRY(cuMemGetAllocationGranularity, 10020),
         ENTRY(cuMemAddressReserve, 10020),
         ENTRY(cuMemAddressFree, 10020),
@@ -213,6 +236,17 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
         ENTRY(cuMemSetAccess, 10020),
         ENTRY(cuMemUnmap, 10020),
         ENTRY(cuCtxGetCurrent, 4000),
+        ENTRY(cuCtxGetId, 12000),
+        ENTRY(cuCtxCreate, 3020),
+        ENTRY(cuCtxDestroy, 4000),
+        ENTRY(cuCtxPushCurrent, 4000),
+        ENTRY(cuCtxPopCurrent, 4000),
+        ENTRY(cuDevicePrimaryCtxRetain, 7000),
+        ENTRY(cuDevicePrimaryCtxRelease, 11000),
+        ENTRY(cuStreamGetGreenCtx, 12040),
+        ENTRY(cuStreamGetCaptureInfo, 11030),
+        ENTRY(cuGraphNodeGetDependencies, 10000),
+        ENTRY(cuMemRetainAllocationHandle, 11000),
         ENTRY(cuKernelGetFunction, 12000),
         ENTRY(cuFuncGetAttribute, 2020),
         ENTRY(cuFuncSetAttribute, 9000),
@@ -220,12 +254,22 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, 
         ENTRY(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050),
         ENTRY(cuLaunchKernelEx, 11060),
     };
-    SIM_CALL();
-    SIM_REQUIRE(version <= CUDA_VERSION && flags == cudaEnableDefault, cudaErrorInvalidValue);
+    (void)flags, (void)result;
+    REQUIRE(version <= sim.shape.driver_version, CUDA_ERROR_INVALID_VALUE);
     *function = NULL;
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
-        if (strcmp(name, entries[i].name) == 0)
+        if (strcmp(name, entries[i].name) == 0 && version >= entries[i].since)
             memcpy(function, &entries[i].function, sizeof *function);
+    return CUDA_SUCCESS;
+}
+
+cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
+                                             unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *result) {
+    SIM_CALL();
+    SIM_REQUIRE(flags == cudaEnableDefault &&
+                    cuGetProcAddress(name, function, (int)version, 0, NULL) == CUDA_SUCCESS,
+                cudaErrorInvalidValue);
     if (result)
         *result = *function ? cudaDriverEntryPointSuccess : cudaDriverEntryPointSymbolNotFound;
     return cudaSuccess;

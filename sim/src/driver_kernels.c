@@ -10,12 +10,6 @@ static CUresult as_driver(cudaError_t error) {
     return (CUresult)error;
 }
 
-/* As on a GPU, a thread may have no context yet. Here it never has one. */
-CUresult cuCtxGetCurrent(CUcontext *context) {
-    *context = NULL;
-    return CUDA_SUCCESS;
-}
-
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
     cudaKernel_t same = NULL;
     const cudaError_t error = cudaGetKernel(&same, kernel);

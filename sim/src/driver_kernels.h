@@ -4,7 +4,6 @@
 
 #include <cuda.h>
 
-CUresult cuCtxGetCurrent(CUcontext *context);
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel);
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function);
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value);

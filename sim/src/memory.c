@@ -131,7 +131,8 @@ static cudaError_t wait_and_release(void *pointer, bool pinned) {
         return cudaSuccess;
     SIM_TRY(sim_unsafe_call());
     SIM_REQUIRE(is_allocation(pointer, pinned), cudaErrorInvalidValue);
-    sim_wait_for_device(sim_region_at(pointer)->device);
+    if (sim.shape.free_waits)
+        sim_wait_for_device(sim_region_at(pointer)->device);
     release(pointer);
     return cudaSuccess;
 }

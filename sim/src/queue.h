@@ -5,6 +5,7 @@
 
 #include "threads.h"
 
+#include <cuda.h>
 #include <pthread.h>
 
 /* Names a piece of queued work, or a node of one graph. Ids start at 1; 0 is always done. */
@@ -59,6 +60,7 @@ struct CUstream_st {
     sim_work_id last;
     cudaGraph_t capture; /* the graph that its work goes to instead, if any */
     sim_work_id last_node;
+    CUgraphNode last_handle; /* of that node, for cuStreamGetCaptureInfo to point at */
 };
 
 struct CUgraph_st {
@@ -89,6 +91,10 @@ sim_work_id sim_submit(cudaStream_t stream, sim_work work);
 cudaError_t sim_spoil(cudaGraph_t capture, cudaError_t error);
 /* Refuses a call that the capture mode forbids while a capture is under way. */
 cudaError_t sim_unsafe_call(void);
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
+                                CUgraph *graph, const CUgraphNode **last, size_t *count);
+CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *before, size_t *count);
 
 /* graph.c */
 sim_work_id sim_add_node(cudaGraph_t graph, sim_work work);

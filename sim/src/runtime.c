@@ -1,5 +1,6 @@
 #include "runtime.h"
 
+#include "context.h"
 #include "queue.h"
 
 #include <pthread.h>
@@ -19,6 +20,8 @@ static const sim_shape default_shape = {
     .shared_per_block_optin = 227 << 10,
     .shared_reserved_per_block = 1 << 10,
     .memory_bytes = (size_t)8 << 30,
+    .driver_version = CUDART_VERSION,
+    .free_waits = true,
     .virtual_memory = true,
     .map_granularity = 2 << 20,
     .spin_limit = 300000000,
@@ -48,7 +51,7 @@ void sim_reset(unsigned seed) {
     sim_wait_for_device(SIM_ALL_DEVICES);
     sim_reset_kernels();
     sim_fail_call(0);
-    sim_current_device = 0;
+    sim_bind_primary(0);
     last_error = cudaSuccess;
     start_from(seed);
 }

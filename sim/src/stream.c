@@ -2,6 +2,7 @@
 #include "queue.h"
 
 struct CUevent_st {
+    struct CUevent_st *next;
     bool timed, recorded;
     int device;
     sim_work_id id;
@@ -9,6 +10,7 @@ struct CUevent_st {
 };
 
 cudaStream_t sim_streams;
+static cudaEvent_t events; /* so that those of a destroyed context are no leak */
 
 static cudaStream_t add_stream(bool blocking) {
     static unsigned long long last_id;
@@ -146,6 +148,8 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
     *event = sim_allocate(sizeof **event);
     (*event)->timed = !(flags & cudaEventDisableTiming);
     (*event)->device = sim_current_device;
+    (*event)->next = events;
+    events = *event;
     sim.census.events++;
     return cudaSuccess;
 }
@@ -157,6 +161,7 @@ cudaError_t cudaEventCreate(cudaEvent_t *event) {
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
     SIM_LOCK();
     SIM_REQUIRE(event, cudaErrorInvalidResourceHandle);
+    SIM_UNLINK(events, event);
     free(event);
     sim.census.events--;
     return cudaSuccess;

@@ -1,6 +1,7 @@
 #include <workmem/arena.h>
 
-#include "common/device.h"
+#include "common/capture.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
@@ -13,7 +14,7 @@ _Static_assert(sizeof(wm_arena_ref) > 16 && sizeof(wm_arena_ref) <= WM_ARENA_REF
 enum { DEFAULT_ALIGNMENT = 16, LARGEST_ALIGNMENT = 256 /* what cudaMalloc promises */ };
 
 struct wm_arena {
-    int device;
+    wmi_context context;
     bool owns_memory;
     wm_arena_ref ref;
 };
@@ -27,14 +28,15 @@ static wm_status check_options(const char *call, size_t bytes, const wm_arena_op
         return wmi_fail(WM_ERROR_ARGUMENT,
                         "%s: alignment is %zu, and must be a power of two up to %d", call,
                         alignment, LARGEST_ALIGNMENT);
-    if (!options->memory)
-        return WM_OK;
-    return wmi_check_callers_memory(call, options->memory, bytes, alignment,
-                                    WMI_ADDRESSABLE_MEMORY);
+    return WM_OK;
 }
 
-static wm_status allocate(const char *call, wm_arena *arena) {
+static wm_status allocate(const char *call, wm_arena *arena, const wm_arena_options *options) {
     wm_arena_ref *ref = &arena->ref;
+    WMI_TRY(wmi_wait_for_callers_stream(call, options->stream, options->wmi_stream_0));
+    if (options->memory)
+        WMI_TRY(wmi_check_callers_memory(call, options->memory, ref->wmi_capacity,
+                                         options->alignment, WMI_ADDRESSABLE_MEMORY));
     if (arena->owns_memory && ref->wmi_capacity > 0) {
         const wm_status status = wmi_cuda(call, "allocating device memory",
                                           cudaMalloc((void **)&ref->wmi_base, ref->wmi_capacity));
@@ -63,15 +65,14 @@ wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options
         chosen.alignment = DEFAULT_ALIGNMENT;
     WMI_TRY(check_options(__func__, bytes, &chosen));
 
-    int device;
-    wmi_device_scope scope;
-    WMI_TRY(wmi_cuda(__func__, "finding the current device", cudaGetDevice(&device)));
-    WMI_TRY(wmi_device_enter(__func__, device, &scope));
+    wmi_context context;
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter_current(__func__, &context, &scope));
     wm_arena *made = malloc(sizeof *made);
     wm_status status;
     if (made) {
-        *made = (wm_arena){device, !chosen.memory, {chosen.memory, NULL, bytes, chosen.alignment}};
-        status = allocate(__func__, made);
+        *made = (wm_arena){context, !chosen.memory, {chosen.memory, NULL, bytes, chosen.alignment}};
+        status = allocate(__func__, made, &chosen);
         if (status == WM_OK)
             *arena = made;
         else
@@ -79,18 +80,21 @@ wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena_options
     } else {
         status = wmi_host_is_full(__func__);
     }
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 
 wm_status wm_arena_destroy(wm_arena *arena) {
     if (!arena)
         return WM_OK;
-    wmi_device_scope scope;
-    const wm_status entered = wmi_device_enter(__func__, arena->device, &scope);
+    wmi_context_scope scope;
+    const wm_status entered = wmi_context_push(__func__, &arena->context, &scope);
+    if (entered != WM_OK) {
+        free(arena);
+        return entered;
+    }
     const cudaError_t error = free_arena(arena);
-    WMI_TRY(entered);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return wmi_cuda(__func__, "freeing the arena", error);
 }
 
@@ -98,18 +102,18 @@ wm_arena_ref wm_arena_get_ref(const wm_arena *arena) {
     return arena ? arena->ref : (wm_arena_ref){0};
 }
 
-static wm_status enter(const char *call, const wm_arena *arena, wmi_device_scope *scope) {
+static wm_status enter(const char *call, const wm_arena *arena, wmi_context_scope *scope) {
     if (!arena)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: arena is NULL", call);
-    return wmi_device_enter(call, arena->device, scope);
+    return wmi_context_enter(call, &arena->context, scope);
 }
 
 wm_status wm_arena_reset(wm_arena *arena, cudaStream_t stream) {
-    wmi_device_scope scope;
+    wmi_context_scope scope;
     WMI_TRY(enter(__func__, arena, &scope));
     const cudaError_t error =
         cudaMemsetAsync(arena->ref.wmi_counters, 0, sizeof(wmi_arena_counters), stream);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return wmi_cuda(__func__, "clearing the counters", error);
 }
 
@@ -126,11 +130,11 @@ static wm_status copy_counters(const char *call, const wm_arena *arena, cudaStre
 
 static wm_status read_stats(const char *call, const wm_arena *arena, cudaStream_t stream,
                             wm_arena_stats *stats) {
-    wmi_device_scope scope;
+    wmi_context_scope scope;
     wmi_arena_counters counters = {0};
     WMI_TRY(enter(call, arena, &scope));
     const wm_status status = copy_counters(call, arena, stream, &counters);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     WMI_TRY(status);
     if (counters.oversized)
         return wmi_fail(WM_ERROR_NO_MEMORY,

@@ -8,7 +8,7 @@
  * Segments are freed in any order, so a slow stream or a long-lived graph blocks no other. */
 #include "staging.h"
 
-#include "common/device.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "common/graph_watch.h"
 
@@ -38,7 +38,7 @@ typedef struct segment {
 } segment;
 
 struct wm_staging {
-    int device;
+    wmi_context context;
     size_t bytes;
     char *pinned;
     char *on_device;
@@ -222,8 +222,8 @@ static wm_status copy_to_device(const char *call, const wm_staging *staging, seg
 
 wm_status wmi_staging_send(const char *call, wm_staging *staging, cudaStream_t stream, size_t bytes,
                            wmi_staging_filler *fill, const void *context, wmi_args_head *head) {
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, staging->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &staging->context, &scope));
     segment *p = NULL;
     pthread_mutex_lock(&staging->turn);
     wm_status status = allocate(call, staging, bytes, &p);
@@ -240,17 +240,17 @@ wm_status wmi_staging_send(const char *call, wm_staging *staging, cudaStream_t s
             pthread_mutex_unlock(&staging->lock);
         }
     }
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 
 wm_status wmi_staging_release(const char *call, wm_staging *staging, const wmi_args_head *head) {
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, staging->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &staging->context, &scope));
     pthread_mutex_lock(&staging->lock);
     const wm_status status = release(call, staging, head);
     pthread_mutex_unlock(&staging->lock);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 
@@ -263,31 +263,41 @@ static void keep_first(cudaError_t *first, cudaError_t error) {
         *first = error;
 }
 
-static void free_segments(segment *p, cudaError_t *error) {
-    while (p) {
-        segment *next = p->next;
+static void release_events(const segment *p, cudaError_t *error) {
+    for (; p; p = p->next) {
         if (p->held_by_stream)
             keep_first(error, cudaEventSynchronize(p->launches_done));
         keep_first(error, cudaEventDestroy(p->launches_done));
+    }
+}
+
+/* Releases all that a whole or half-made staging has of CUDA's, whatever fails on the way. */
+static cudaError_t release_resources(const wm_staging *staging) {
+    cudaError_t error = cudaSuccess;
+    release_events(staging->in_use, &error);
+    release_events(staging->spare, &error);
+    if (staging->copier)
+        keep_first(&error, cudaStreamDestroy(staging->copier));
+    keep_first(&error, cudaFree(staging->on_device));
+    keep_first(&error, cudaFreeHost(staging->pinned));
+    return error;
+}
+
+static void free_segments(segment *p) {
+    while (p) {
+        segment *next = p->next;
         forget_graphs(p);
         free(p);
         p = next;
     }
 }
 
-/* Frees all that a whole or half-made staging has, whatever fails on the way. */
-static cudaError_t free_staging(wm_staging *staging) {
-    cudaError_t error = cudaSuccess;
-    free_segments(staging->in_use, &error);
-    free_segments(staging->spare, &error);
-    if (staging->copier)
-        keep_first(&error, cudaStreamDestroy(staging->copier));
-    keep_first(&error, cudaFree(staging->on_device));
-    keep_first(&error, cudaFreeHost(staging->pinned));
+static void free_staging(wm_staging *staging) {
+    free_segments(staging->in_use);
+    free_segments(staging->spare);
     pthread_mutex_destroy(&staging->turn);
     pthread_mutex_destroy(&staging->lock);
     free(staging);
-    return error;
 }
 
 static wm_status allocate_buffers(const char *call, wm_staging *staging) {
@@ -306,36 +316,38 @@ wm_status wm_staging_create(wm_staging **staging, size_t bytes) {
     if (bytes == 0 || bytes > LARGEST_STAGING)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: bytes is %s, and must be from 1 to %s", __func__,
                         wmi_count(bytes).text, wmi_count(LARGEST_STAGING).text);
-    int device;
-    wmi_device_scope scope;
-    WMI_TRY(wmi_cuda(__func__, "finding the current device", cudaGetDevice(&device)));
-    WMI_TRY(wmi_device_enter(__func__, device, &scope));
+    wmi_context context;
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter_current(__func__, &context, &scope));
     wm_staging *made = malloc(sizeof *made);
     wm_status status;
     if (made) {
-        *made = (wm_staging){.device = device,
+        *made = (wm_staging){.context = context,
                              .bytes = bytes,
                              .turn = PTHREAD_MUTEX_INITIALIZER,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
         status = allocate_buffers(__func__, made);
-        if (status == WM_OK)
+        if (status == WM_OK) {
             *staging = made;
-        else
+        } else {
+            release_resources(made);
             free_staging(made);
+        }
     } else {
         status = wmi_host_is_full(__func__);
     }
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 
 wm_status wm_staging_destroy(wm_staging *staging) {
     if (!staging)
         return WM_OK;
-    wmi_device_scope scope;
-    const wm_status entered = wmi_device_enter(__func__, staging->device, &scope);
-    const cudaError_t error = free_staging(staging);
+    wmi_context_scope scope;
+    const wm_status entered = wmi_context_push(__func__, &staging->context, &scope);
+    const cudaError_t error = entered == WM_OK ? release_resources(staging) : cudaSuccess;
+    free_staging(staging);
     WMI_TRY(entered);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return wmi_cuda(__func__, "freeing the staging", error);
 }

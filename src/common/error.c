@@ -33,6 +33,12 @@ wm_status wmi_cuda(const char *call, const char *doing, cudaError_t error) {
                     "%s: %s: %s", call, doing, cudaGetErrorString(error));
 }
 
+bool wmi_succeeds(cudaError_t error) {
+    if (error != cudaSuccess && cudaPeekAtLastError() == error)
+        cudaGetLastError();
+    return error == cudaSuccess;
+}
+
 wmi_text wmi_count(uint64_t count) {
     char digits[24];
     const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);

@@ -14,6 +14,9 @@ wm_status wmi_host_is_full(const char *call);
 /* WM_OK for cudaSuccess; otherwise fails with "`call`: `doing`: CUDA's message". */
 wm_status wmi_cuda(const char *call, const char *doing, cudaError_t error);
 
+/* For a call whose failure has a fallback, and so must not reach the caller's cudaGetLastError. */
+bool wmi_succeeds(cudaError_t error);
+
 /* Returns from the calling function unless `attempt` gives WM_OK. */
 #define WMI_TRY(attempt)                                                                           \
     do {                                                                                           \

@@ -1,6 +1,6 @@
 #include "graph_watch.h"
 
-#include "device.h"
+#include "capture.h"
 #include "error.h"
 
 #include <stdatomic.h>

@@ -1,5 +1,6 @@
 #include "mapping.h"
 
+#include "driver.h"
 #include "error.h"
 
 #include <stdio.h>
@@ -11,19 +12,6 @@ struct wmi_piece {
     size_t start;
 };
 
-static wm_status find_calls(const char *call, wmi_mapping_calls *driver) {
-    const wmi_driver_call wanted[] = {{"cuGetErrorString", &driver->explain},
-                                      {"cuMemGetAllocationGranularity", &driver->granularity},
-                                      {"cuMemAddressReserve", &driver->reserve},
-                                      {"cuMemAddressFree", &driver->unreserve},
-                                      {"cuMemCreate", &driver->create},
-                                      {"cuMemRelease", &driver->release},
-                                      {"cuMemMap", &driver->map},
-                                      {"cuMemUnmap", &driver->unmap},
-                                      {"cuMemSetAccess", &driver->set_access}};
-    return wmi_find_driver_calls(call, wanted, sizeof wanted / sizeof *wanted);
-}
-
 static wm_status driver_status(const char *call, const wmi_mapping *mapping, const char *doing,
                                size_t bytes, CUresult result) {
     if (result == CUDA_ERROR_NOT_SUPPORTED)
@@ -33,7 +21,7 @@ static wm_status driver_status(const char *call, const wmi_mapping *mapping, con
                         call, mapping->device);
     char what[64];
     snprintf(what, sizeof what, "%s %s", doing, wmi_bytes(bytes).text);
-    return wmi_driver(call, what, mapping->driver.explain, result);
+    return wmi_driver(call, what, result);
 }
 
 static CUmemAllocationProp device_memory(int device) {
@@ -47,14 +35,13 @@ static size_t in_granules(const wmi_mapping *mapping, size_t bytes) {
 
 wm_status wmi_mapping_reserve(const char *call, wmi_mapping *mapping, int device, size_t bytes) {
     wmi_mapping made = {.device = device};
-    WMI_TRY(find_calls(call, &made.driver));
     const CUmemAllocationProp kind = device_memory(device);
     CUdeviceptr base = 0;
     CUresult result =
-        made.driver.granularity(&made.granule, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+        wmi_cu.MemGetAllocationGranularity(&made.granule, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
     if (result == CUDA_SUCCESS) {
         made.reserved = in_granules(&made, bytes);
-        result = made.driver.reserve(&base, made.reserved, 0, 0, 0);
+        result = wmi_cu.MemAddressReserve(&base, made.reserved, 0, 0, 0);
     }
     WMI_TRY(driver_status(call, &made, "reserving addresses for", bytes, result));
     made.base = (char *)(uintptr_t)base;
@@ -63,19 +50,18 @@ wm_status wmi_mapping_reserve(const char *call, wmi_mapping *mapping, int device
 }
 
 static wm_status map_at_end(const char *call, const wmi_mapping *mapping, size_t more) {
-    const wmi_mapping_calls *driver = &mapping->driver;
     const CUdeviceptr end = (uintptr_t)mapping->base + mapping->mapped;
     const CUmemAllocationProp kind = device_memory(mapping->device);
     const CUmemAccessDesc access = {kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
     CUmemGenericAllocationHandle memory;
-    WMI_TRY(
-        driver_status(call, mapping, "allocating", more, driver->create(&memory, more, &kind, 0)));
-    CUresult result = driver->map(end, more, 0, memory, 0);
-    driver->release(memory); /* Its mapping, if any, keeps it. */
+    WMI_TRY(driver_status(call, mapping, "allocating", more,
+                          wmi_cu.MemCreate(&memory, more, &kind, 0)));
+    CUresult result = wmi_cu.MemMap(end, more, 0, memory, 0);
+    wmi_cu.MemRelease(memory); /* Its mapping, if any, keeps it. */
     if (result == CUDA_SUCCESS) {
-        result = driver->set_access(end, more, &access, 1);
+        result = wmi_cu.MemSetAccess(end, more, &access, 1);
         if (result != CUDA_SUCCESS)
-            driver->unmap(end, more);
+            wmi_cu.MemUnmap(end, more);
     }
     return driver_status(call, mapping, "mapping", more, result);
 }
@@ -103,8 +89,7 @@ wm_status wmi_mapping_grow(const char *call, wmi_mapping *mapping, size_t bytes)
 void wmi_mapping_shrink(wmi_mapping *mapping, size_t bytes) {
     while (mapping->last_piece && mapping->last_piece->start >= bytes) {
         wmi_piece *piece = mapping->last_piece;
-        mapping->driver.unmap((uintptr_t)mapping->base + piece->start,
-                              mapping->mapped - piece->start);
+        wmi_cu.MemUnmap((uintptr_t)mapping->base + piece->start, mapping->mapped - piece->start);
         mapping->mapped = piece->start;
         mapping->last_piece = piece->earlier;
         free(piece);
@@ -114,6 +99,6 @@ void wmi_mapping_shrink(wmi_mapping *mapping, size_t bytes) {
 void wmi_mapping_release(wmi_mapping *mapping) {
     wmi_mapping_shrink(mapping, 0);
     if (mapping->base)
-        mapping->driver.unreserve((uintptr_t)mapping->base, mapping->reserved);
+        wmi_cu.MemAddressFree((uintptr_t)mapping->base, mapping->reserved);
     *mapping = (wmi_mapping){0};
 }

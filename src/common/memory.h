@@ -1,4 +1,5 @@
-/* Clearing device memory, and checking the memory that a caller supplies. */
+/* Clearing device memory, and checking the memory that a caller supplies. Every call needs a
+ * context entered. */
 #ifndef WORKMEM_SRC_COMMON_MEMORY_H
 #define WORKMEM_SRC_COMMON_MEMORY_H
 
@@ -13,9 +14,12 @@ typedef enum wmi_memory_kinds {
     WMI_ADDRESSABLE_MEMORY /* those, and mapped host memory or a peer's */
 } wmi_memory_kinds;
 
-/* Refuses an `options.memory` that is misaligned, or whose first or last byte is of another kind.
- */
+/* Refuses an `options.memory` that is misaligned, that runs past its allocation, or any of which is
+ * of another kind. Neighbouring mappings of cuMemMap count as one allocation. */
 wm_status wmi_check_callers_memory(const char *call, const void *memory, size_t bytes,
                                    size_t alignment, wmi_memory_kinds kinds);
+
+/* Waits for `options.stream`, if it was set, given that and `options.wmi_stream_0`. */
+wm_status wmi_wait_for_callers_stream(const char *call, cudaStream_t stream, uintptr_t stream_0);
 
 #endif

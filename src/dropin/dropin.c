@@ -1,11 +1,12 @@
-/* The drop-in's heaps, one a device, and the files whose kernels use them.
+/* The drop-in's heaps, one for each CUDA context, and the files whose kernels use them.
  *
- * Each device has a lock of its own, so that waiting for one device holds up no launch on another,
+ * Each context has a lock of its own, so that waiting for one device holds up no launch on another,
  * which the first might be waiting for. */
 #include <workmem/detail/dropin/host_link.h>
 
 #include "common/bounds.h"
-#include "common/device.h"
+#include "common/capture.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "environment.h"
 #include "heap/heap.h"
@@ -21,20 +22,22 @@ enum {
     DEFAULT_SHARE = 4, /* but no more than this part of the free memory */
 };
 
-typedef struct device_state {
-    pthread_mutex_t lock; /* guards the rest, and each file's `bound` for this device */
+typedef struct context_state {
+    wmi_context context;  /* its `handle` and `device` never change */
+    pthread_mutex_t lock; /* guards the rest, and each file's `bound` for this context */
     wm_heap *heap;
+    cudaStream_t stream;   /* non-blocking, as the program's own streams may be under capture */
     size_t limit;          /* the size that was asked for */
     size_t bound_capacity; /* the heap's, when the files got their handles */
-    int device;
-    bool handed_out; /* by wm_dropin_get_heap, so that it cannot be replaced */
-    bool explained;  /* why the last call failed; once is enough */
-} device_state;
+    bool handed_out;       /* by wm_dropin_get_heap, so that it cannot be replaced */
+    bool explained;        /* why the last call failed; once is enough */
+} context_state;
 
-static device_state devices[WMI_DROPIN_DEVICES];
-static pthread_once_t devices_set_up = PTHREAD_ONCE_INIT;
+static context_state states[WMI_DROPIN_CONTEXTS];
+static atomic_size_t state_count;
+static pthread_mutex_t states_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static pthread_rwlock_t files_lock = PTHREAD_RWLOCK_INITIALIZER; /* taken before a device's */
+static pthread_rwlock_t files_lock = PTHREAD_RWLOCK_INITIALIZER; /* taken before a context's */
 static wmi_dropin_file *files;
 
 void wmi_dropin_add_file(wmi_dropin_file *file) {
@@ -54,21 +57,25 @@ void wmi_dropin_remove_file(wmi_dropin_file *file) {
     pthread_rwlock_unlock(&files_lock);
 }
 
-static wm_status print_stats(const device_state *here) {
+static wm_status print_stats(const context_state *here) {
     if (!here->heap || !wmi_dropin_stats_wanted())
         return WM_OK;
-    return wmi_dropin_print_stats(here->heap, here->device);
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_push("WORKMEM_STATS", &here->context, &scope));
+    const wm_status status = wmi_dropin_print_stats(here->heap, here->context.device, here->stream);
+    wmi_context_leave(&scope);
+    return status;
 }
 
 static void report_at_exit(void) {
-    for (device_state *here = devices; here < devices + WMI_DROPIN_DEVICES; here++) {
+    for (context_state *here = states; here < states + state_count; here++) {
         pthread_mutex_lock(&here->lock);
         print_stats(here);
         pthread_mutex_unlock(&here->lock);
     }
 }
 
-/* ---- With both locks held, and the device current ---- */
+/* ---- With both locks held, and the context entered ---- */
 
 /* Puts the name of the call that the program made before the heap's own message. */
 static wm_status explained_by(const char *call, wm_status status) {
@@ -112,49 +119,52 @@ static wm_status new_heap(const char *call, size_t bytes, wm_heap **heap) {
     return WM_OK;
 }
 
-static void unbind_files(device_state *here) {
-    for (wmi_dropin_file *file = files; file; file = file->next)
-        file->bound[here->device] = false;
-    here->bound_capacity = here->heap ? wmi_heap_capacity(here->heap) : 0;
+static size_t capacity_of(const context_state *here) {
+    return here->heap ? wmi_heap_capacity(here->heap) : 0;
 }
 
-static wm_status bind_on(const char *call, const device_state *here, cudaStream_t stream) {
+static void unbind_files(context_state *here) {
+    for (wmi_dropin_file *file = files; file; file = file->next)
+        file->bound[here - states] = false;
+    here->bound_capacity = capacity_of(here);
+}
+
+/* A handle from before the heap grew still works, but a fresh one spreads load over the new pages.
+ */
+static wm_status bind_files(const char *call, context_state *here) {
+    if (here->bound_capacity != capacity_of(here))
+        unbind_files(here);
     for (wmi_dropin_file *file = files; file; file = file->next) {
-        if (file->bound[here->device])
+        if (file->bound[here - states])
             continue;
-        const cudaError_t error = file->bind(here->heap, stream);
+        const cudaError_t error = file->bind(here->heap, here->stream);
         if (error == cudaErrorInvalidSymbol)
             continue; /* A constructor is launching, and this file's has yet to register it. */
         if (error != cudaErrorNoKernelImageForDevice) /* or else none of its kernels can run here */
             WMI_TRY(wmi_cuda(call, "giving the heap to a file's kernels", error));
-        WMI_TRY(wmi_cuda(call, "waiting for the handle's copy", cudaStreamSynchronize(stream)));
-        file->bound[here->device] = true;
+        WMI_TRY(
+            wmi_cuda(call, "waiting for the handle's copy", cudaStreamSynchronize(here->stream)));
+        file->bound[here - states] = true;
     }
     return WM_OK;
 }
 
-/* On a stream of its own, as the launch that brought us here may be part of a capture. A handle
- * from before the heap grew still works, but a fresh one spreads load over the new pages. */
-static wm_status bind_files(const char *call, device_state *here) {
-    if (here->bound_capacity != wmi_heap_capacity(here->heap))
-        unbind_files(here);
-    cudaStream_t stream;
-    WMI_TRY(wmi_cuda(call, "creating a stream",
-                     cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
-    const wm_status status = bind_on(call, here, stream);
-    const cudaError_t error = cudaStreamDestroy(stream);
-    return status != WM_OK ? status : wmi_cuda(call, "destroying a stream", error);
+static wm_status first_heap(const char *call, context_state *here) {
+    if (!here->stream)
+        WMI_TRY(wmi_cuda(call, "creating a stream",
+                         cudaStreamCreateWithFlags(&here->stream, cudaStreamNonBlocking)));
+    return new_heap(call, here->limit, &here->heap);
 }
 
-static wm_status make_and_bind(const char *call, device_state *here) {
+static wm_status make_and_bind(const char *call, context_state *here) {
     if (!here->heap) {
         WMI_TRY(choose_size(call, 0, &here->limit));
-        WMI_TRY(new_heap(call, here->limit, &here->heap));
+        WMI_TRY(first_heap(call, here));
     }
     return bind_files(call, here);
 }
 
-static wm_status switch_to(const char *call, device_state *here, wm_heap *heap) {
+static wm_status switch_to(const char *call, context_state *here, wm_heap *heap) {
     here->heap = heap;
     unbind_files(here);
     return bind_files(call, here);
@@ -162,7 +172,7 @@ static wm_status switch_to(const char *call, device_state *here, wm_heap *heap) 
 
 /* Files are bound again at once, as a graph can be launched with no word to us. Until all are, the
  * old heap has to stay. */
-static wm_status replace_heap(const char *call, device_state *here, size_t bytes) {
+static wm_status replace_heap(const char *call, context_state *here, size_t bytes) {
     wm_heap *const old = here->heap;
     wm_heap *other = NULL;
     WMI_TRY(new_heap(call, bytes, &other));
@@ -178,16 +188,16 @@ static wm_status replace_heap(const char *call, device_state *here, size_t bytes
 
 /* CUDA lets a program set its limit after launches that did not allocate, and those have already
  * made the heap. It then grows, or is replaced if nothing depends on it, or else stays as it is. */
-static wm_status resize_heap(const char *call, device_state *here, size_t bytes) {
+static wm_status resize_heap(const char *call, context_state *here, size_t bytes) {
     if (bytes == here->limit)
         return WM_OK;
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
-    WMI_TRY(wmi_cuda(call, "waiting for the device", cudaDeviceSynchronize()));
-    WMI_TRY(explained_by(call, wm_heap_get_stats(here->heap, &stats, 0)));
+    WMI_TRY(wmi_wait_for_device(call));
+    WMI_TRY(explained_by(call, wm_heap_get_stats(here->heap, &stats, here->stream)));
     const bool needed = here->handed_out || stats.allocations > 0;
     if (bytes < here->limit)
         return needed ? WM_OK : replace_heap(call, here, bytes);
-    const wm_status status = wm_heap_grow(here->heap, bytes, 0);
+    const wm_status status = wm_heap_grow(here->heap, bytes, here->stream);
     if (status == WM_ERROR_UNSUPPORTED && !needed)
         return replace_heap(call, here, bytes);
     WMI_TRY(explained_by(call, status));
@@ -195,49 +205,61 @@ static wm_status resize_heap(const char *call, device_state *here, size_t bytes)
     return WM_OK;
 }
 
-static wm_status apply_limit(const char *call, device_state *here, size_t limit) {
+static wm_status apply_limit(const char *call, context_state *here, size_t limit) {
     size_t bytes = 0;
     WMI_TRY(choose_size(call, wmi_most(limit, 1), &bytes));
     if (here->heap)
         return resize_heap(call, here, bytes);
     here->limit = bytes;
-    return new_heap(call, bytes, &here->heap);
+    return first_heap(call, here);
 }
 
-static bool is_ready(const device_state *here) {
+static bool is_ready(const context_state *here) {
     for (const wmi_dropin_file *file = files; file; file = file->next)
-        if (!file->bound[here->device])
+        if (!file->bound[here - states])
             return false;
-    return here->heap && here->bound_capacity == wmi_heap_capacity(here->heap);
+    return here->heap && here->bound_capacity == capacity_of(here);
 }
 
-static wm_status ready(const char *call, device_state *here, void *unused) {
+static wm_status ready(const char *call, context_state *here, void *unused) {
     (void)unused;
     if (is_ready(here))
         return WM_OK;
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, here->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &here->context, &scope));
     const wm_status status = make_and_bind(call, here);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 
-static wm_status hand_out(const char *call, device_state *here, void *heap) {
+static wm_status hand_out(const char *call, context_state *here, void *heap) {
     WMI_TRY(ready(call, here, NULL));
     here->handed_out = true;
     *(wm_heap **)heap = here->heap;
     return WM_OK;
 }
 
-static wm_status set_limit(const char *call, device_state *here, void *bytes) {
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, here->device, &scope));
+/* The device runtime's cudaMalloc, and code compiled without the drop-in, still use the built-in
+ * heap. CUDA reserves that only when such a kernel is launched, so the limit costs other programs
+ * nothing. It is capped so that such a launch finds room beside our heap. CUDA refuses it once the
+ * built-in heap is in use, which does not stop ours from changing. */
+static void pass_limit_on(size_t limit) {
+    size_t free_bytes, total;
+    if (wmi_succeeds(cudaMemGetInfo(&free_bytes, &total)))
+        wmi_succeeds(cudaDeviceSetLimit(cudaLimitMallocHeapSize, wmi_least(limit, free_bytes / 2)));
+}
+
+static wm_status set_limit(const char *call, context_state *here, void *bytes) {
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &here->context, &scope));
     const wm_status status = apply_limit(call, here, *(const size_t *)bytes);
-    wmi_device_leave(&scope);
+    if (status == WM_OK)
+        pass_limit_on(*(const size_t *)bytes);
+    wmi_context_leave(&scope);
     return status;
 }
 
-static wm_status get_limit(const char *call, device_state *here, void *bytes) {
+static wm_status get_limit(const char *call, context_state *here, void *bytes) {
     if (!here->heap)
         return choose_size(call, 0, bytes);
     *(size_t *)bytes = here->limit;
@@ -245,11 +267,14 @@ static wm_status get_limit(const char *call, device_state *here, void *bytes) {
 }
 
 /* A reset would leave the heap's mappings behind. The heap goes even if the device has faulted. */
-static wm_status end_heap(const char *call, device_state *here, void *unused) {
+static wm_status end_heap(const char *call, context_state *here, void *unused) {
     (void)unused;
     const wm_status printed = print_stats(here);
     const wm_status destroyed = wm_heap_destroy(here->heap);
+    if (here->stream && !wmi_context_is_destroyed(&here->context))
+        wmi_succeeds(cudaStreamDestroy(here->stream));
     here->heap = NULL;
+    here->stream = NULL;
     here->handed_out = false;
     here->explained = printed != WM_OK;
     unbind_files(here);
@@ -258,25 +283,39 @@ static wm_status end_heap(const char *call, device_state *here, void *unused) {
 
 /* ---- The entries ---- */
 
-static void set_up_devices(void) {
-    for (int device = 0; device < WMI_DROPIN_DEVICES; device++)
-        devices[device] = (device_state){.lock = PTHREAD_MUTEX_INITIALIZER, .device = device};
+/* NULL if there is no room for another. */
+static context_state *state_of(const wmi_context *context) {
+    pthread_mutex_lock(&states_lock);
+    context_state *here = states;
+    while (here < states + state_count &&
+           (here->context.handle != context->handle || here->context.device != context->device))
+        here++;
+    if (here == states + WMI_DROPIN_CONTEXTS) {
+        here = NULL;
+    } else if (here == states + state_count) {
+        *here = (context_state){.context = *context, .lock = PTHREAD_MUTEX_INITIALIZER};
+        state_count++;
+    }
+    pthread_mutex_unlock(&states_lock);
+    return here;
 }
 
-static wm_status on_current_device(const char *call,
-                                   wm_status (*work)(const char *, device_state *, void *),
-                                   void *argument) {
-    int device;
-    WMI_TRY(wmi_cuda(call, "finding the current device", cudaGetDevice(&device)));
-    if (device >= WMI_DROPIN_DEVICES)
-        return wmi_fail(WM_ERROR_UNSUPPORTED,
-                        "%s: this is device %d, and the drop-in serves the first %d: choose them "
-                        "with CUDA_VISIBLE_DEVICES",
-                        call, device, WMI_DROPIN_DEVICES);
-    pthread_once(&devices_set_up, set_up_devices);
-    device_state *here = &devices[device];
+static wm_status in_current_context(const char *call,
+                                    wm_status (*work)(const char *, context_state *, void *),
+                                    void *argument) {
+    wmi_context context;
+    WMI_TRY(wmi_context_current(call, &context));
+    context_state *here = state_of(&context);
+    if (!here)
+        return wmi_fail(WM_ERROR_UNSUPPORTED, "%s: the drop-in serves %d CUDA contexts at most",
+                        call, WMI_DROPIN_CONTEXTS);
     pthread_rwlock_rdlock(&files_lock);
     pthread_mutex_lock(&here->lock);
+    if (wmi_context_is_destroyed(
+            &here->context)) { /* after a reset, which no hook need have seen */
+        end_heap(call, here, NULL);
+        here->context.id = context.id;
+    }
     const wm_status status = work(call, here, argument);
     if (status != WM_OK && !here->explained)
         wmi_dropin_explain_failure();
@@ -287,24 +326,24 @@ static wm_status on_current_device(const char *call,
 }
 
 wm_status wmi_dropin_ready(void) {
-    return on_current_device("readying the drop-in's heap", ready, NULL);
+    return in_current_context("readying the drop-in's heap", ready, NULL);
 }
 
 wm_status wm_dropin_get_heap(wm_heap **heap) {
     if (!heap)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the result is NULL", __func__);
     *heap = NULL;
-    return on_current_device(__func__, hand_out, heap);
+    return in_current_context(__func__, hand_out, heap);
 }
 
 wm_status wmi_dropin_set_limit(size_t bytes) {
-    return on_current_device("cudaDeviceSetLimit", set_limit, &bytes);
+    return in_current_context("cudaDeviceSetLimit", set_limit, &bytes);
 }
 
 wm_status wmi_dropin_get_limit(size_t *bytes) {
-    return on_current_device("cudaDeviceGetLimit", get_limit, bytes);
+    return in_current_context("cudaDeviceGetLimit", get_limit, bytes);
 }
 
 wm_status wmi_dropin_before_reset(void) {
-    return on_current_device("cudaDeviceReset", end_heap, NULL);
+    return in_current_context("cudaDeviceReset", end_heap, NULL);
 }

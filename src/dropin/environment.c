@@ -1,6 +1,6 @@
 #include "environment.h"
 
-#include "common/device.h"
+#include "common/capture.h"
 #include "common/error.h"
 
 #include <ctype.h>
@@ -47,16 +47,10 @@ bool wmi_dropin_stats_wanted(void) {
     return text && *text && strcmp(text, "0") != 0;
 }
 
-static wm_status print_stats(wm_heap *heap, int device) {
-    const char *const call = "WORKMEM_STATS";
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, device, &scope));
-    const cudaError_t error = cudaDeviceSynchronize();
-    wmi_device_leave(&scope);
-    WMI_TRY(wmi_cuda(call, "waiting for the device", error));
-
+static wm_status print_stats(wm_heap *heap, int device, cudaStream_t stream) {
+    WMI_TRY(wmi_wait_for_device("WORKMEM_STATS"));
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
-    WMI_TRY(wm_heap_get_stats(heap, &stats, 0));
+    WMI_TRY(wm_heap_get_stats(heap, &stats, stream));
     fprintf(stderr,
             "workmem: device %d: heap of %s, %s in use by %s allocations, largest free run %s\n",
             device, wmi_bytes(stats.capacity_bytes).text, wmi_bytes(stats.in_use_bytes).text,
@@ -66,11 +60,11 @@ static wm_status print_stats(wm_heap *heap, int device) {
             fprintf(stderr, "workmem: %15s of up to %s\n",
                     wmi_count(stats.classes[i].slots_in_use).text,
                     wmi_bytes(stats.classes[i].slot_bytes).text);
-    return wm_heap_check(heap, 0);
+    return wm_heap_check(heap, stream);
 }
 
-wm_status wmi_dropin_print_stats(wm_heap *heap, int device) {
-    const wm_status status = print_stats(heap, device);
+wm_status wmi_dropin_print_stats(wm_heap *heap, int device, cudaStream_t stream) {
+    const wm_status status = print_stats(heap, device, stream);
     if (status != WM_OK)
         fprintf(stderr, "workmem: device %d: %s\n", device, wm_last_error());
     return status;

@@ -10,8 +10,9 @@ wm_status wmi_dropin_size_wanted(const char *call, size_t *bytes);
 /* Whether WORKMEM_STATS is set to anything but nothing or 0. */
 bool wmi_dropin_stats_wanted(void);
 
-/* Waits for `device`, then prints the heap's statistics and failures to stderr. */
-wm_status wmi_dropin_print_stats(wm_heap *heap, int device);
+/* Waits for the device, then prints the heap's statistics and failures to stderr. It needs the
+ * heap's context entered, and an idle `stream`. */
+wm_status wmi_dropin_print_stats(wm_heap *heap, int device, cudaStream_t stream);
 
 /* Prints wm_last_error() to stderr if either variable is set, as an unchanged program cannot. */
 void wmi_dropin_explain_failure(void);

@@ -1,5 +1,6 @@
 /* How a host call gets at a heap's memory. */
-#include "common/device.h"
+#include "common/capture.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "heap.h"
 
@@ -26,8 +27,8 @@ wm_status wmi_heap_run(wmi_heap_call call, wm_status (*work)(wmi_heap_call, void
                        void *argument) {
     if (!call.heap)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: heap is NULL", call.name);
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call.name, call.heap->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call.name, &call.heap->context, &scope));
     wm_status status = wmi_refuse_capture(call.name, call.stream);
     if (status == WM_OK)
         status = finish(call, "waiting for the stream", cudaSuccess);
@@ -36,6 +37,6 @@ wm_status wmi_heap_run(wmi_heap_call call, wm_status (*work)(wmi_heap_call, void
         status = work(call, argument);
         pthread_mutex_unlock(&call.heap->mutex);
     }
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }

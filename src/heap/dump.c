@@ -32,7 +32,7 @@ static wm_status write_dump(wmi_heap_call call, const wmi_snapshot *snapshot, vo
     const char *path = *(const char **)argument;
     struct cudaDeviceProp device;
     WMI_TRY(wmi_cuda(call.name, "asking the device's name",
-                     cudaGetDeviceProperties(&device, call.heap->device)));
+                     cudaGetDeviceProperties(&device, call.heap->context.device)));
     FILE *file = fopen(path, "w");
     if (file) {
         fputs("{\"format\": \"workmem-heap\", \"version\": 1,\n \"device\": ", file);

@@ -2,7 +2,8 @@
 #include "heap.h"
 
 #include "common/bounds.h"
-#include "common/device.h"
+#include "common/capture.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
@@ -112,15 +113,15 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
     heap->metadata = wmi_place_metadata(ref, (uintptr_t)heap->allocation);
 
     /* The last unit is never mapped, so an overrun cannot reach what is reserved next. */
-    const wm_status status = wmi_mapping_reserve(call, &heap->pages, heap->device,
+    const wm_status status = wmi_mapping_reserve(call, &heap->pages, heap->context.device,
                                                  wmi_heap_max_bytes(heap) + WMI_GROWTH_UNIT);
     if (status == WM_ERROR_UNSUPPORTED)
         return wmi_fail(status,
                         "%s: device %d cannot map memory behind reserved addresses, which growth "
                         "needs: leave options.max_bytes at 0, and create the heap at its full size",
-                        call, heap->device);
+                        call, heap->context.device);
     WMI_TRY(status);
-    WMI_TRY(wmi_mapping_reserve(call, &heap->slot_bits, heap->device,
+    WMI_TRY(wmi_mapping_reserve(call, &heap->slot_bits, heap->context.device,
                                 wmi_slot_bits_bytes(ref, ref->max_pages)));
     ref->base = heap->pages.base;
     ref->slot_bits = (wmi_u32 *)heap->slot_bits.base;
@@ -128,6 +129,7 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
 }
 
 static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *options) {
+    WMI_TRY(wmi_wait_for_callers_stream("wm_heap_create", options->stream, options->wmi_stream_0));
     heap->ref.page_shift = page_shift_for(options->max_bytes ? options->max_bytes : bytes);
     if (options->max_bytes) {
         WMI_TRY(lay_out_growable(heap, bytes, options->max_bytes));
@@ -149,14 +151,13 @@ static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *opti
     return status != WM_OK ? status : wmi_cuda(call.name, "destroying a stream", error);
 }
 
-static cudaError_t tear_down(wm_heap *heap) {
-    const cudaError_t error = heap->allocation ? cudaFree(heap->allocation) : cudaSuccess;
+/* Releases all but `allocation`. No kernel may still be using the heap. */
+static void tear_down(wm_heap *heap) {
     wmi_mapping_release(&heap->pages);
     wmi_mapping_release(&heap->slot_bits);
     pthread_mutex_destroy(&heap->mutex);
     free(heap->steps);
     free(heap);
-    return error;
 }
 
 static wm_status check_sizes(size_t bytes, const wm_heap_options *options) {
@@ -185,26 +186,27 @@ static wm_status create(wm_heap **result, size_t bytes, const wm_heap_options *g
     wm_heap_options options;
     WMI_TRY(wmi_read_options(call, &options, sizeof options, given));
     WMI_TRY(check_sizes(bytes, &options));
-    int device;
-    WMI_TRY(wmi_cuda(call, "finding the current device", cudaGetDevice(&device)));
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, device, &scope));
+    wmi_context context;
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter_current(call, &context, &scope));
 
     wm_status status;
     wm_heap *heap = calloc(1, sizeof *heap);
     if (heap) {
-        heap->device = device;
+        heap->context = context;
         heap->ref.layout = layout;
         pthread_mutex_init(&heap->mutex, NULL);
         status = set_up(heap, bytes, &options);
-        if (status == WM_OK)
+        if (status == WM_OK) {
             *result = heap;
-        else
+        } else {
+            wmi_succeeds(cudaFree(heap->allocation));
             tear_down(heap);
+        }
     } else {
         status = wmi_host_is_full(call);
     }
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 
@@ -220,15 +222,13 @@ wm_status wm_heap_destroy(wm_heap *heap) {
     const char *call = "wm_heap_destroy";
     if (!heap)
         return WM_OK;
-    wmi_device_scope scope;
-    const wm_status entered = wmi_device_enter(call, heap->device, &scope);
-    const wm_status waited =
-        entered != WM_OK ? entered
-                         : wmi_cuda(call, "waiting for the device", cudaDeviceSynchronize());
-    const wm_status released = wmi_cuda(call, "freeing the heap", tear_down(heap));
+    wmi_context_scope scope;
+    const wm_status entered = wmi_context_push(call, &heap->context, &scope);
+    const wm_status status = entered == WM_OK ? wmi_wait_and_free(call, heap->allocation) : entered;
+    tear_down(heap);
     if (entered == WM_OK)
-        wmi_device_leave(&scope);
-    return released != WM_OK ? released : waited;
+        wmi_context_leave(&scope);
+    return status;
 }
 
 wm_heap_ref wm_heap_get_ref(const wm_heap *heap) {
@@ -260,9 +260,9 @@ wm_status wm_heap_reset(wm_heap *heap, cudaStream_t stream) {
     const char *call = "wm_heap_reset";
     if (!heap)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: heap is NULL", call);
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, heap->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &heap->context, &scope));
     const wm_status status = clear(call, heap, stream);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }

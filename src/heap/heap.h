@@ -2,6 +2,7 @@
 #ifndef WORKMEM_SRC_HEAP_HEAP_H
 #define WORKMEM_SRC_HEAP_HEAP_H
 
+#include "common/context.h"
 #include "common/mapping.h"
 
 #include <workmem/detail/heap/guards.h>
@@ -16,7 +17,7 @@ typedef struct wmi_metadata_layout {
 } wmi_metadata_layout;
 
 struct wm_heap {
-    int device;
+    wmi_context context;
     wm_heap_ref ref;
     wmi_metadata_layout metadata;
     void *allocation;             /* from cudaMalloc, or NULL in the caller's memory */

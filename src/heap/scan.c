@@ -1,6 +1,7 @@
 #include "scan.h"
 
 #include "common/bounds.h"
+#include "common/capture.h"
 #include "common/error.h"
 #include "snapshot.h"
 
@@ -166,7 +167,7 @@ wm_status wmi_heap_scan(wmi_heap_call call, wmi_on_damage on_damage, wmi_scan **
     *scan = NULL;
     if (!wmi_heap_is_checked(call.heap))
         return WM_OK;
-    WMI_TRY(wmi_cuda(call.name, "waiting for the device", cudaDeviceSynchronize()));
+    WMI_TRY(wmi_wait_for_device(call.name));
     *scan = calloc(1, sizeof **scan);
     walk *w = calloc(1, sizeof *w);
     wm_status status;

@@ -1,7 +1,7 @@
 #include "area.h"
 
 #include "common/bounds.h"
-#include "common/device.h"
+#include "common/capture.h"
 #include "common/error.h"
 #include "common/graph_watch.h"
 #include "common/memory.h"
@@ -43,13 +43,6 @@ static wm_status identify(const char *call, cudaStream_t stream, bool caller_lau
     return wmi_cuda(call, "identifying the stream", cudaStreamGetId(stream, &who->id));
 }
 
-/* For calls whose failure has a fallback, and so must not reach the caller's cudaGetLastError. */
-static bool succeeds(cudaError_t error) {
-    if (error != cudaSuccess && cudaPeekAtLastError() == error)
-        cudaGetLastError();
-    return error == cudaSuccess;
-}
-
 static bool same_owner(owner a, owner b) {
     return a.kind == b.kind && a.id == b.id && a.branch == b.branch;
 }
@@ -62,7 +55,7 @@ static bool can_change_owner(const wmi_area *area) {
 }
 
 static bool is_idle(const wmi_area *area) {
-    return can_change_owner(area) && succeeds(cudaEventQuery(area->done));
+    return can_change_owner(area) && wmi_succeeds(cudaEventQuery(area->done));
 }
 
 static wmi_area *find(const wmi_pool_memory *pool, wmi_area_size size, const owner *who,
@@ -74,7 +67,7 @@ static wmi_area *find(const wmi_pool_memory *pool, wmi_area_size size, const own
     return NULL;
 }
 
-void wmi_area_drop_newest(wmi_pool_memory *pool) {
+static void drop_newest(wmi_pool_memory *pool) {
     wmi_area *area = pool->areas;
     pool->areas = area->next;
     pool->area_bytes -= area->size.zeroed + area->size.raw;
@@ -86,11 +79,21 @@ void wmi_area_drop_newest(wmi_pool_memory *pool) {
     free(area);
 }
 
+void wmi_area_drop_all(wmi_pool_memory *pool, bool context_exists) {
+    while (pool->areas) {
+        if (!context_exists) {
+            pool->areas->memory = NULL;
+            pool->areas->done = NULL;
+        }
+        drop_newest(pool);
+    }
+}
+
 bool wmi_area_evict_newest(wmi_pool_memory *pool) {
     if (!pool->areas || !can_change_owner(pool->areas) ||
-        !succeeds(cudaEventSynchronize(pool->areas->done)))
+        !wmi_succeeds(cudaEventSynchronize(pool->areas->done)))
         return false;
-    wmi_area_drop_newest(pool);
+    drop_newest(pool);
     return true;
 }
 
@@ -115,7 +118,7 @@ static wm_status add_area(const char *call, wmi_pool_memory *pool, wmi_area_size
     else if (error == cudaSuccess)
         error = cudaMalloc((void **)&area->memory, size.zeroed + size.raw);
     if (error != cudaSuccess)
-        wmi_area_drop_newest(pool);
+        drop_newest(pool);
     return wmi_cuda(call, "allocating the launch's own memory", error);
 }
 
@@ -137,7 +140,7 @@ static wm_status choose(const char *call, wmi_pool_memory *pool, wmi_area_size s
     if (*area)
         return WM_OK;
     while (pool->areas && is_idle(pool->areas))
-        wmi_area_drop_newest(pool);
+        drop_newest(pool);
     while (bytes > room_for_areas(pool, slot_bytes))
         if (!wmi_area_evict_newest(pool))
             return wmi_fail(
@@ -197,7 +200,7 @@ wm_status wmi_area_take(const char *call, wmi_pool_memory *pool, wmi_area_size s
 /* The kernel is on its way, so a failure here only keeps the area with its stream. */
 void wmi_area_launched(wmi_area *area, cudaStream_t stream) {
     area->unrecorded =
-        area->owner.kind == LAST_LAUNCH && !succeeds(cudaEventRecord(area->done, stream));
+        area->owner.kind == LAST_LAUNCH && !wmi_succeeds(cudaEventRecord(area->done, stream));
 }
 
 void wmi_area_mark_all_dirty(wmi_pool_memory *pool) {

@@ -49,7 +49,7 @@ bool wmi_area_evict_newest(wmi_pool_memory *pool);
 const char *wmi_area_next_of_stream(const wmi_pool_memory *pool, unsigned long long stream_id,
                                     const wmi_area **area);
 
-/* No kernel may still be using it. */
-void wmi_area_drop_newest(wmi_pool_memory *pool);
+/* No kernel may still be using them. */
+void wmi_area_drop_all(wmi_pool_memory *pool, bool context_exists);
 
 #endif

@@ -7,22 +7,8 @@
 
 #include <workmem/space.h>
 
-typedef struct wmi_kernel_calls {
-    PFN_cuGetErrorString_v6000 explain;
-    PFN_cuCtxGetCurrent_v4000 current_context;
-    PFN_cuKernelGetFunction_v12000 function_of;
-    PFN_cuFuncGetAttribute_v2020 get_attribute;
-    PFN_cuFuncSetAttribute_v9000 set_attribute;
-    PFN_cuFuncGetParamInfo_v12040 parameter;
-    PFN_cuOccupancyMaxActiveBlocksPerMultiprocessor_v6050 occupancy;
-    PFN_cuLaunchKernelEx_v11060 launch;
-} wmi_kernel_calls;
-
-wm_status wmi_find_kernel_calls(const char *call, wmi_kernel_calls *driver);
-
 /* One instance of a kernel whose first parameter is a wm_space, on one device. */
 typedef struct wmi_instance {
-    const wmi_kernel_calls *driver;
     CUfunction function;
     int device;
     int registers, most_threads;
@@ -32,9 +18,9 @@ typedef struct wmi_instance {
     size_t device_limit;  /* the highest that can go */
 } wmi_instance;
 
-/* These need the device current. `handle` is a CUfunction if `is_function`, or else a CUkernel. */
-wm_status wmi_instance_examine(const char *call, const wmi_kernel_calls *driver, int device,
-                               const void *handle, bool is_function, wmi_instance *kernel);
+/* These need the context entered. `handle` is a CUfunction if `is_function`, or else a CUkernel. */
+wm_status wmi_instance_examine(const char *call, int device, const void *handle, bool is_function,
+                               wmi_instance *kernel);
 
 /* Lets it be launched with `shared_bytes`. The limit only ever rises to the device's, so threads
  * that race here agree, and no plan undoes another's. */

@@ -1,7 +1,7 @@
 /* Making a plan: what the kernel and the device allow, and what then goes where. */
 #include "plan.h"
 
-#include "common/device.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "common/sized.h"
 #include "reduction.h"
@@ -226,12 +226,12 @@ wm_status wmi_plan_need(const char *call, const wm_plan *plan, dim3 grid, wmi_ne
 static wm_status make(const char *call, wm_plan *plan, wm_kernel kernel) {
     const wm_pool *pool = plan->pool;
     wmi_instance general, on_chip;
-    WMI_TRY(wmi_instance_examine(call, &pool->driver, pool->device, kernel.general,
-                                 kernel.is_function, &general));
+    WMI_TRY(wmi_instance_examine(call, pool->context.device, kernel.general, kernel.is_function,
+                                 &general));
     on_chip = general;
     if (kernel.on_chip)
-        WMI_TRY(wmi_instance_examine(call, &pool->driver, pool->device, kernel.on_chip,
-                                     kernel.is_function, &on_chip));
+        WMI_TRY(wmi_instance_examine(call, pool->context.device, kernel.on_chip, kernel.is_function,
+                                     &on_chip));
     unsigned *cluster = plan->options.cluster;
     if (cluster[0] || cluster[1] || cluster[2])
         for (int i = 0; i < 3; i++)
@@ -271,10 +271,10 @@ static wm_status build(const char *call, wm_plan *plan, wm_kernel kernel, const 
     WMI_TRY(check_kernel_and_block(call, kernel, plan->block));
     WMI_TRY(wmi_layout_read(call, &plan->layout, arrays, count, threads_of(plan), kernel.checked));
     WMI_TRY(adopt_pool(call, plan));
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(call, plan->pool->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &plan->pool->context, &scope));
     const wm_status status = make(call, plan, kernel);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 

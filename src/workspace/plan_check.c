@@ -1,7 +1,8 @@
 /* wm_plan_check: reads the fault record, and turns it into a message. */
 #include "plan.h"
 
-#include "common/device.h"
+#include "common/capture.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "reduction.h"
@@ -200,11 +201,11 @@ static wm_status fetch_fault(const char *call, wm_pool *pool, cudaStream_t strea
 wm_status wm_plan_check(wm_plan *plan, cudaStream_t stream) {
     if (!plan)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the plan is NULL", __func__);
-    wmi_device_scope scope;
-    WMI_TRY(wmi_device_enter(__func__, plan->pool->device, &scope));
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(__func__, &plan->pool->context, &scope));
     wmi_space_fault fault = {0};
     const wm_status status = fetch_fault(__func__, plan->pool, stream, &fault);
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     if (status != WM_OK || !fault.kind)
         return status;
     if (fault.kind == WMI_FAULT_UNFINISHED) /* Whoever found it did not cause it. */

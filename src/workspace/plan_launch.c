@@ -1,7 +1,7 @@
 /* From a plan and a grid to a handle, and a launch. */
 #include "plan.h"
 
-#include "common/device.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "reduction.h"
 
@@ -42,9 +42,9 @@ static wm_status run(const char *call, const wm_plan *plan, launch *job) {
     if (!plan)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the plan is NULL", call);
     wmi_need need;
-    wmi_device_scope scope;
+    wmi_context_scope scope;
     WMI_TRY(wmi_plan_need(call, plan, job->grid, &need));
-    WMI_TRY(wmi_device_enter(call, plan->pool->device, &scope));
+    WMI_TRY(wmi_context_enter(call, &plan->pool->context, &scope));
     job->space = plan->space;
     wmi_area_grant grant = {0};
     pthread_mutex_lock(&plan->pool->mutex);
@@ -59,7 +59,7 @@ static wm_status run(const char *call, const wm_plan *plan, launch *job) {
         wmi_area_launched(grant.area, job->stream);
         pthread_mutex_unlock(&plan->pool->mutex);
     }
-    wmi_device_leave(&scope);
+    wmi_context_leave(&scope);
     return status;
 }
 

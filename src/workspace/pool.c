@@ -1,7 +1,8 @@
 #include "pool.h"
 
 #include "common/bounds.h"
-#include "common/device.h"
+#include "common/capture.h"
+#include "common/context.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
@@ -14,36 +15,43 @@ enum { AREAS_ALLOWED_FOR = 4 };
 /* A pool for many plans keeps this part of its budget for areas, up to a limit. */
 enum { AREA_FLOOR_SHARE = 256, MOST_AREA_FLOOR = 1 << 20 };
 
-static wm_status check_callers_memory(const char *call, const void *memory, size_t budget) {
-    if (budget == 0 || budget > WMI_LARGEST_POOL)
-        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the budget, %s, must be the size of the memory",
-                        call, wmi_bytes(budget).text);
-    return wmi_check_callers_memory(call, memory, budget, WMI_SLOT_UNIT, WMI_DEVICE_MEMORY);
-}
-
-wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void *callers_memory) {
-    int device, sms;
-    WMI_TRY(wmi_cuda(call, "finding the current device", cudaGetDevice(&device)));
-    WMI_TRY(wmi_cuda(call, "counting the SMs",
-                     cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, device)));
-    if (callers_memory) {
-        WMI_TRY(check_callers_memory(call, callers_memory, budget));
-    } else {
+/* Checks the caller's memory, or else fits the budget to the device. */
+static wm_status settle_budget(const char *call, const wm_pool_options *options, size_t *budget) {
+    WMI_TRY(wmi_wait_for_callers_stream(call, options->stream, options->wmi_stream_0));
+    if (!options->memory) {
         size_t unused, total;
         WMI_TRY(wmi_cuda(call, "sizing the device", cudaMemGetInfo(&unused, &total)));
-        budget = wmi_least(budget ? wmi_least(budget, total) : total / 2, WMI_LARGEST_POOL);
+        *budget = wmi_least(*budget ? wmi_least(*budget, total) : total / 2, WMI_LARGEST_POOL);
+        return WM_OK;
     }
-    wmi_kernel_calls driver;
-    WMI_TRY(wmi_find_kernel_calls(call, &driver));
+    if (*budget == 0 || *budget > WMI_LARGEST_POOL)
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: the budget, %s, must be the size of the memory",
+                        call, wmi_bytes(*budget).text);
+    return wmi_check_callers_memory(call, options->memory, *budget, WMI_SLOT_UNIT,
+                                    WMI_DEVICE_MEMORY);
+}
+
+wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget,
+                          const wm_pool_options *given) {
+    wm_pool_options options;
+    wmi_context context;
+    wmi_context_scope scope;
+    int sms;
+    WMI_TRY(wmi_read_options(call, &options, sizeof options, given));
+    WMI_TRY(wmi_context_enter_current(call, &context, &scope));
+    const wm_status status = settle_budget(call, &options, &budget);
+    wmi_context_leave(&scope);
+    WMI_TRY(status);
+    WMI_TRY(wmi_cuda(call, "counting the SMs",
+                     cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, context.device)));
     wm_pool *made = calloc(1, sizeof *made);
     if (!made)
         return wmi_host_is_full(call);
     atomic_init(&made->owners, 1);
-    made->device = device;
+    made->context = context;
     made->sms = sms;
-    made->driver = driver;
     made->memory.budget = budget;
-    made->memory.callers_memory = callers_memory;
+    made->memory.callers_memory = options.memory;
     pthread_mutex_init(&made->mutex, NULL);
     *pool = made;
     return WM_OK;
@@ -53,9 +61,7 @@ wm_status wm_pool_create(wm_pool **pool, size_t budget, const wm_pool_options *o
     if (!pool)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the place for the pool is NULL", __func__);
     *pool = NULL;
-    wm_pool_options ours;
-    WMI_TRY(wmi_read_options(__func__, &ours, sizeof ours, options));
-    const wm_status status = wmi_pool_create(__func__, pool, budget, ours.memory);
+    const wm_status status = wmi_pool_create(__func__, pool, budget, options);
     if (*pool)
         (*pool)->area_floor = wmi_least((*pool)->memory.budget / AREA_FLOOR_SHARE, MOST_AREA_FLOOR);
     return status;
@@ -67,17 +73,14 @@ void wmi_pool_retain(wm_pool *pool) {
 
 /* Frees all that it can, even after a failure. */
 static wm_status free_device_memory(const char *call, wm_pool *pool) {
-    wmi_device_scope scope;
-    const wm_status entered = wmi_device_enter(call, pool->device, &scope);
-    /* First, as it waits for the kernels that may be using the pool, and unmapping does not.
-     * Unlike cudaDeviceSynchronize, it spoils no capture on another stream. */
-    const cudaError_t error = cudaFree(pool->metadata);
-    while (pool->memory.areas)
-        wmi_area_drop_newest(&pool->memory);
+    wmi_context_scope scope;
+    const wm_status entered = wmi_context_push(call, &pool->context, &scope);
+    const wm_status status = entered == WM_OK ? wmi_wait_and_free(call, pool->metadata) : entered;
+    wmi_area_drop_all(&pool->memory, entered == WM_OK);
     wmi_mapping_release(&pool->mapping);
-    WMI_TRY(entered);
-    wmi_device_leave(&scope);
-    return wmi_cuda(call, "waiting for the pool's kernels", error);
+    if (entered == WM_OK)
+        wmi_context_leave(&scope);
+    return status;
 }
 
 wm_status wmi_pool_release(const char *call, wm_pool *pool) {
@@ -153,7 +156,8 @@ static wm_status extend_slots(const char *call, wm_pool *pool, size_t span) {
         return WM_OK;
     if (!pool->memory.callers_memory) {
         if (!pool->mapping.base)
-            WMI_TRY(wmi_mapping_reserve(call, &pool->mapping, pool->device, pool->memory.budget));
+            WMI_TRY(wmi_mapping_reserve(call, &pool->mapping, pool->context.device,
+                                        pool->memory.budget));
         WMI_TRY(wmi_mapping_grow(call, &pool->mapping, span));
     }
     WMI_ASSERT(span + pool->memory.area_bytes <= pool->memory.budget);

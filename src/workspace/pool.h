@@ -8,6 +8,7 @@
 #define WORKMEM_SRC_WORKSPACE_POOL_H
 
 #include "area.h"
+#include "common/context.h"
 #include "common/mapping.h"
 #include "kernel.h"
 
@@ -26,9 +27,9 @@ typedef struct wmi_stream_share {
 
 struct wm_pool {
     atomic_size_t owners; /* its creator, and each plan */
-    int device, sms;
+    wmi_context context;
+    int sms;
     size_t area_floor; /* of the budget, left by slots for the areas of plans yet to come */
-    wmi_kernel_calls driver;
 
     pthread_mutex_t mutex;       /* guards the rest */
     wmi_pool_metadata *metadata; /* NULL until the first launch */
@@ -49,7 +50,8 @@ typedef struct wmi_need {
 } wmi_need;
 
 /* wm_pool_create for `call`. wmi_pool_release undoes it, and each wmi_pool_retain. */
-wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget, void *callers_memory);
+wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget,
+                          const wm_pool_options *given);
 void wmi_pool_retain(wm_pool *pool);
 wm_status wmi_pool_release(const char *call, wm_pool *pool);
 

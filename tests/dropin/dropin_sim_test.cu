@@ -1,4 +1,5 @@
 /* The drop-in's host side, with stand-ins for the files that nvcc would compile. */
+#include "../support/driver.h"
 #include "../support/each_fault.h"
 
 #include <workmem/detail/dropin/host_link.h>
@@ -71,6 +72,33 @@ static void each_device_gets_one_heap_for_all_files(void) {
         assert_int_equal(capacity_of(heap), device ? 40 * MiB : 64 * MiB);
     }
     assert_fails(wm_dropin_get_heap(NULL), WM_ERROR_ARGUMENT, "NULL");
+    unload();
+}
+
+static void each_context_of_a_device_gets_its_own_heap(void) {
+    wm_heap *first, *second;
+    CUcontext context;
+    load();
+    assert_ok(wm_dropin_get_heap(&first));
+    DRIVER(CtxCreate, 3020, &context, 0, 0);
+    assert_ok(wm_dropin_get_heap(&second));
+    assert_true(second != first && bound[0][0] == second);
+    assert_ok(wmi_dropin_before_reset());
+    DRIVER(CtxDestroy, 4000, context);
+    assert_ok(wm_dropin_get_heap(&second));
+    assert_ptr_equal(second, first);
+    unload();
+}
+
+static void the_built_in_heap_gets_the_limit_too(void) {
+    size_t limit;
+    load();
+    assert_ok(wmi_dropin_set_limit(40 * MiB));
+    assert_cuda(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
+    assert_int_equal(limit, 40 * MiB);
+    assert_ok(wmi_dropin_set_limit(200 * MiB));
+    assert_cuda(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
+    assert_in_range(limit, 20 * MiB, 28 * MiB); /* half of what is left */
     unload();
 }
 
@@ -231,6 +259,8 @@ static void it_survives_each_failure(void) {
 }
 
 TEST_MAIN(TEST_ONCE(each_device_gets_one_heap_for_all_files),
+          TEST_ONCE(each_context_of_a_device_gets_its_own_heap),
+          TEST_ONCE(the_built_in_heap_gets_the_limit_too),
           TEST_ONCE(a_file_is_bound_once_cuda_knows_it),
           TEST_ONCE(a_later_limit_replaces_only_a_heap_that_nothing_needs),
           TEST_ONCE(sizes_are_read_as_people_write_them),

@@ -1,11 +1,10 @@
 /* The drop-in on a GPU. Every test begins with no heap. */
-#include "../support/test.h"
+#include "../support/driver.h"
 #include "forms.h"
 
 #include <workmem/detail/dropin/host_link.h>
 #include <workmem/workmem.cuh>
 
-#include <cuda.h>
 #include <pthread.h>
 
 extern "C" cudaError_t set_limit_from_c(size_t bytes);
@@ -140,10 +139,8 @@ static void a_plans_launch(void) {
 
 static void the_driver_needs_the_explicit_call(void) {
     const auto launch_twice = [](void **arguments, void **taken) {
-        decltype(cuLaunchKernel) *launch;
+        const auto launch = (PFN_cuLaunchKernel_v4000)driver_call("cuLaunchKernel", 4000);
         cudaFunction_t kernel;
-        assert_cuda(cudaGetDriverEntryPointByVersion("cuLaunchKernel", (void **)&launch, 12000,
-                                                     cudaEnableLegacyStream));
         assert_cuda(cudaGetFuncBySymbol(&kernel, (void *)take));
         *taken = taken;
         assert_int_equal(launch(kernel, 1, 1, 1, 1, 1, 1, 0, 0, arguments, nullptr), 0);

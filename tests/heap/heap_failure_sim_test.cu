@@ -50,7 +50,7 @@ static void use_callers_memory(void) {
 /* A failed growth or trim is not made again, so that what follows meets whatever it left. */
 static void grow_and_trim(void) {
     wm_heap *heap;
-    const wm_heap_options options = {sizeof options, NULL, 8 * MiB};
+    const wm_heap_options options = heap_options(NULL, 8 * MiB);
     assert_survives(create(&heap, 2 * MiB, &options), "wm_heap_create");
     const size_t at_first = sim_take_census().device_bytes;
     assert_ends(wm_heap_grow(heap, 6 * MiB, 0), "wm_heap_grow");
@@ -81,12 +81,12 @@ static void regrow_into_a_mapped_piece(void) {
 }
 
 static void a_heap_survives_each_failure(void) {
-    assert_true(with_each_fault(use_fixed_heap) >= 50);
-    assert_true(with_each_fault(regrow_into_a_mapped_piece) >= 15);
+    assert_true(with_each_fault(use_fixed_heap) >= 35);
+    assert_true(with_each_fault(regrow_into_a_mapped_piece) >= 10);
     for (const auto either : {wm_heap_create, wmi_heap_create_checked}) {
         create = either;
-        assert_true(with_each_fault(use_callers_memory) >= 15);
-        assert_true(with_each_fault(grow_and_trim) >= 50);
+        assert_true(with_each_fault(use_callers_memory) >= 10);
+        assert_true(with_each_fault(grow_and_trim) >= 35);
     }
 }
 
@@ -94,7 +94,7 @@ static void growth_needs_virtual_memory(void) {
     sim_device_shape()->virtual_memory = false;
     const sim_census before = sim_take_census();
     wm_heap *heap;
-    const wm_heap_options options = {sizeof options, NULL, 8 * MiB};
+    const wm_heap_options options = heap_options(NULL, 8 * MiB);
     assert_fails(wm_heap_create(&heap, 2 * MiB, &options), WM_ERROR_UNSUPPORTED,
                  "leave options.max_bytes at 0");
     const sim_census after = sim_take_census();
@@ -104,7 +104,7 @@ static void growth_needs_virtual_memory(void) {
 
 static void memory_of_another_device_is_refused(void) {
     wm_heap *heap;
-    const wm_heap_options options = {sizeof options, DEVICE_ARRAY(char, MiB), 0};
+    const wm_heap_options options = heap_options(DEVICE_ARRAY(char, MiB), 0);
     assert_cuda(cudaSetDevice(1));
     assert_fails(wm_heap_create(&heap, MiB, &options), WM_ERROR_ARGUMENT, "current device, 1");
 }

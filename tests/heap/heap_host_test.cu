@@ -15,7 +15,7 @@ static void assert_not_created(size_t bytes, wm_heap_options options, wm_status 
 
 static void bad_arguments_name_their_cause(void) {
     const wm_heap_options plain = WM_HEAP_OPTIONS_INIT;
-    const size_t size = sizeof plain, TiB = MiB * MiB;
+    const size_t TiB = MiB * MiB;
     static char on_host[1 << 20];
     char *on_card = DEVICE_ARRAY(char, MiB);
     assert_fails(wm_heap_create(NULL, MiB, NULL), WM_ERROR_ARGUMENT, "the heap is NULL");
@@ -24,11 +24,14 @@ static void bad_arguments_name_their_cause(void) {
     assert_not_created(SIZE_MAX, plain, WM_ERROR_ARGUMENT, "to 1 TiB");
     assert_not_created(TiB, plain, WM_ERROR_NO_MEMORY, "cannot allocate 1.0 TiB: the card has");
     assert_not_created(MiB, {}, WM_ERROR_ARGUMENT, "struct_size is 0");
-    assert_not_created(2 * MiB, {size, NULL, MiB}, WM_ERROR_ARGUMENT, "max_bytes is 1,048,576");
-    assert_not_created(MiB, {size, NULL, TiB + 1}, WM_ERROR_ARGUMENT, "max_bytes");
-    assert_not_created(MiB, {size, on_card, 2 * MiB}, WM_ERROR_ARGUMENT, "not both");
-    assert_not_created(MiB, {size, on_host, 0}, WM_ERROR_ARGUMENT, "first byte of options.memory");
-    assert_not_created(TiB, {size, on_card, 0}, WM_ERROR_ARGUMENT, "last byte of options.memory");
+    assert_not_created(2 * MiB, heap_options(NULL, MiB), WM_ERROR_ARGUMENT,
+                       "max_bytes is 1,048,576");
+    assert_not_created(MiB, heap_options(NULL, TiB + 1), WM_ERROR_ARGUMENT, "max_bytes");
+    assert_not_created(MiB, heap_options(on_card, 2 * MiB), WM_ERROR_ARGUMENT, "not both");
+    assert_not_created(MiB, heap_options(on_host, 0), WM_ERROR_ARGUMENT,
+                       "first byte of options.memory");
+    assert_not_created(TiB, heap_options(on_card, 0), WM_ERROR_ARGUMENT,
+                       "last byte of options.memory");
 
     wm_heap *heap = new_heap(MiB);
     wm_heap_stats stats = {};
@@ -82,7 +85,7 @@ static void other_headers_and_modes_are_refused(void) {
 static void writes_just_outside_the_pages_miss_the_books(void) {
     enum { NEAR = 256 };
     char *memory = DEVICE_ARRAY(char, MiB + NEAR);
-    const wm_heap_options options = {sizeof options, memory, 0};
+    const wm_heap_options options = heap_options(memory, 0);
     wm_heap *heap;
     assert_ok(wm_heap_create(&heap, MiB, &options));
     const wm_heap_stats stats = stats_of(heap);
@@ -102,7 +105,7 @@ static void a_heap_stays_inside_the_callers_memory(void) {
         assert_cuda(cudaMemset(memory, 0xff, before + bytes + 1));
         assert_cuda(cudaDeviceSynchronize());
         wm_heap *heap;
-        const wm_heap_options options = {sizeof options, memory + before, 0};
+        const wm_heap_options options = heap_options(memory + before, 0);
         assert_ok(wm_heap_create(&heap, bytes, &options));
         const wm_heap_stats stats = stats_of(heap);
         assert_true(stats.base >= options.memory && stats.capacity_bytes > bytes / 10 * 8);

@@ -118,7 +118,8 @@ static sim_findings explore(story told) {
     model = {};
     model.told = told;
     /* So large a maximum gives pages of 64 KiB, and so the pool is two words. */
-    const wm_heap_options options = {sizeof options, NULL, 256 << 20};
+    wm_heap_options options = WM_HEAP_OPTIONS_INIT;
+    options.max_bytes = 256 << 20;
     assert_ok(wm_heap_create(&model.heap, (size_t)PAGES * PAGE, &options));
     model.ref = wm_heap_get_ref(model.heap);
     model.ref.shard_bits = 8;

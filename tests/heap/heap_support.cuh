@@ -77,10 +77,16 @@ static inline T *on_device(const T *values, size_t count) {
     return copy;
 }
 
+static inline wm_heap_options heap_options(void *memory, size_t max_bytes) {
+    wm_heap_options options = WM_HEAP_OPTIONS_INIT;
+    options.memory = memory;
+    options.max_bytes = max_bytes;
+    return options;
+}
+
 static inline wm_heap *new_heap(size_t bytes, size_t max_bytes = 0) {
     wm_heap *heap;
-    wm_heap_options options = WM_HEAP_OPTIONS_INIT;
-    options.max_bytes = max_bytes;
+    const wm_heap_options options = heap_options(nullptr, max_bytes);
     assert_ok(wm_heap_create(&heap, bytes, &options));
     return heap;
 }

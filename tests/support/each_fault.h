@@ -25,9 +25,11 @@ static inline bool failed_by_fault(wm_status status, const char *name) {
         assert_ok(status);
         return false;
     }
-    if (status == WM_OK) { /* too late to refuse: the work is done */
-        assert_string_equal(sim_failed_call(), "cudaSetDevice");
-        cudaGetLastError();
+    if (status == WM_OK) { /* It was one of the few that have a fallback. */
+        assert_contains("cudaMalloc cudaStreamCreateWithFlags cudaLaunchHostFunc cudaMemGetInfo "
+                        "cudaDeviceSetLimit",
+                        sim_failed_call());
+        assert_int_equal(cudaPeekAtLastError(), cudaSuccess);
         return false;
     }
     assert_contains(wm_last_error(), name);

@@ -1,9 +1,8 @@
 /* Workspaces from plain C, for kernels that NVRTC compiles and the driver API loads. */
 #include "../support/compile.h"
+#include "../support/driver.h"
 
 #include <workmem/workmem.h>
-
-#include <cudaTypedefs.h>
 
 static const char source[] =
     "#include <workmem/workmem.cuh>\n"
@@ -40,13 +39,8 @@ static void what_fits_compiles_to_shared_memory_instructions(void) {
     free(ptx);
 }
 
-static void find_driver_call(const char *name, void *place) {
-    assert_cuda(cudaGetDriverEntryPointByVersion(name, place, 12000, cudaEnableDefault, NULL));
-}
-
 #define DRIVER_CALL(name, version)                                                                 \
-    PFN_##name##_v##version name;                                                                  \
-    find_driver_call(#name, &(name))
+    const PFN_##name##_v##version name = (PFN_##name##_v##version)driver_call(#name, version)
 
 /* The outcome of wm_plan_check. If that is WM_OK, the answer is right. */
 static wm_status reverse(wm_kernel kernel, int n, bool fits) {

@@ -4,7 +4,7 @@
 
 #include "base.h"
 
-#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ < 13 /* 12.5 lacks the built-ins */
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ < 13 /* NVRTC 12 lacks the built-ins */
 #define WMI_CALLERS_FILE ""
 #define WMI_CALLERS_LINE 1 /* as 0 means no site */
 #elif defined(WM_CHECKED)

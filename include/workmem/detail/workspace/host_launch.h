@@ -6,6 +6,15 @@
 
 struct wm_shared_space;
 
+template <class Kernel>
+static inline cudaError_t wmi_get_kernel(cudaKernel_t *handle, Kernel *kernel) {
+#if CUDART_VERSION < 13000 /* Early CUDA 12's typed overload does not take a function. */
+    return cudaGetKernel(handle, (const void *)kernel);
+#else
+    return cudaGetKernel(handle, kernel);
+#endif
+}
+
 template <class... Parameters>
 struct wmi_instances {
     static_assert((!__is_base_of(wm_space, Parameters) && ...),
@@ -15,9 +24,9 @@ struct wmi_instances {
 
     operator wm_kernel() const {
         cudaKernel_t found[2] = {};
-        cudaError_t error = cudaGetKernel(&found[0], general);
+        cudaError_t error = wmi_get_kernel(&found[0], general);
         if (error == cudaSuccess && on_chip)
-            error = cudaGetKernel(&found[1], on_chip);
+            error = wmi_get_kernel(&found[1], on_chip);
         return wmi_kernel((const void *)general, found, error);
     }
 };
