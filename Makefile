@@ -5,7 +5,7 @@ QUICK ?= OFF
 JOBS ?= $(shell nproc)
 EXAMPLES := $(basename $(notdir $(wildcard examples/*.cu)))
 
-.PHONY: all configure test demo bench sanitize lint install clean
+.PHONY: all configure test demo bench sanitize tsan lint install clean
 
 all: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -15,7 +15,7 @@ configure:
 	@cmake -S . -B $(BUILD) -G Ninja -DWORKMEM_QUICK=$(QUICK) $(CMAKE_FLAGS)
 
 test: all
-	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure --no-tests=error
 	@if [ ! -f $(BUILD)/workmem.pc ]; then \
 	    echo "Ran on the CPU simulator. Skipped: what needs a CUDA toolkit or a GPU."; \
 	elif gpu=$$(nvidia-smi -L 2>/dev/null); then echo "Ran on the CPU simulator and on $$gpu."; \
@@ -34,6 +34,12 @@ bench: all
 sanitize:
 	$(MAKE) BUILD=build-small CMAKE_FLAGS="-DWORKMEM_SMALL=ON $(CMAKE_FLAGS)"
 	scripts/sanitize.sh build-small
+
+# gcc 12's ThreadSanitizer cannot start under the address randomisation of recent kernels.
+tsan: configure
+	cmake --build $(BUILD) -j $(JOBS) --target tsan_programs
+	$(shell setarch -R true && echo setarch -R) \
+	    ctest --test-dir $(BUILD) -j $(JOBS) -C tsan -L tsan --output-on-failure --no-tests=error
 
 lint: configure
 	@scripts/setup.sh --lint

@@ -22,5 +22,9 @@ jq -j --arg flags "$flags" '.[] | select(.command | contains("nvcc ")) | .comman
     | sub(" -(c|dc) (?<source>.*) -o (?<object>[^ ]*)$";
           "\($flags) -fatbin \(.source) -o \(.object).fatbin") + " || exit 1\u0000"' \
     compile_commands.json >architectures.commands
+if grep -zv ' -fatbin ' architectures.commands; then
+    echo ": this command has an unknown form, and would compile for one architecture only"
+    exit 1
+fi
 xargs -0 -n 1 -P "$(nproc)" sh -c <architectures.commands
 echo "Compiled $(grep -zc ' -fatbin ' architectures.commands) files for each architecture."

@@ -34,7 +34,8 @@ consume install-cuda CUDA -DCMAKE_PREFIX_PATH="$away/installed"
 consume install-c C -DCMAKE_PREFIX_PATH="$away/installed"
 
 library=$(find installed -name libworkmem.so)
-if nm -D --defined-only "$library" | grep -Ev ' wmi?_'; then
+nm -D --defined-only "$library" >exported
+if grep -Ev ' wmi?_' exported; then
     echo "libworkmem.so exports the names above, which are not its own"
     exit 1
 fi
@@ -51,7 +52,9 @@ tar -xf tarball/workmem-*.tar.gz -C unpacked --strip-components 1
 consume tarball-cuda CUDA -DCMAKE_PREFIX_PATH="$away/unpacked"
 
 consume git-cuda CUDA -DWORKMEM_URL="file://$root" -DWORKMEM_COMMIT="$(git -C "$root" rev-parse HEAD)"
-if find git-cuda/_deps/workmem-build -name '*.o' | grep -v '\.dir/src/'; then
+find git-cuda/_deps/workmem-build -name '*.o' >objects
+test -s objects
+if grep -v '\.dir/src/' objects; then
     echo "FetchContent built the objects above, which are not the library's"
     exit 1
 fi

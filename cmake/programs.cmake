@@ -11,6 +11,7 @@
 
 set(root ${PROJECT_SOURCE_DIR})
 set(skipped 77)
+set(expect_output ${root}/tests/support/expect_output.sh)
 if(flavour STREQUAL sim)
     set(prefix sim_)
     set(other_flavour "(gpu|toolkit)")
@@ -36,12 +37,18 @@ function(workmem_program name folder)
     if(name MATCHES _toolkit_test$)
         set(group toolkit)
     endif()
-    add_test(NAME ${group}/${name} COMMAND ${target})
+    add_test(NAME ${group}/${name} COMMAND_EXPAND_LISTS
+             COMMAND "$<TARGET_PROPERTY:${target},RUN_BY>;$<TARGET_FILE:${target}>")
     set_tests_properties(${group}/${name} PROPERTIES
         LABELS ${group} SKIP_RETURN_CODE ${skipped} TIMEOUT 300 ENVIRONMENT WM_NO_FALLBACK=1)
     if(group STREQUAL gpu)
         set_tests_properties(gpu/${name} PROPERTIES RESOURCE_LOCK gpu)
     endif()
+endfunction()
+
+# workmem_expect_output(NAME REGEX) makes that program's test fail unless its output matches, too.
+function(workmem_expect_output name pattern)
+    set_property(TARGET ${prefix}${name} PROPERTY RUN_BY ${expect_output} 0 "${pattern}")
 endfunction()
 
 foreach(folder tests examples)

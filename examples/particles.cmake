@@ -2,6 +2,5 @@
 target_compile_definitions(${prefix}particles PRIVATE WORKMEM_COMMAND="$<TARGET_FILE:command>")
 add_dependencies(${prefix}particles command)
 if(flavour STREQUAL sim)
-    set_tests_properties(sim/particles PROPERTIES
-        PASS_REGULAR_EXPRESSION "try wm_heap_grow.*All 49152 particles.*picture is")
+    workmem_expect_output(particles "try wm_heap_grow.*All 49152 particles.*picture is")
 endif()

@@ -1,8 +1,8 @@
-#!/bin/sh
+#!/bin/bash
 # Checks the format of every source file, and runs clang-tidy, shellcheck, ruff and mypy.
 # Checks the manual and the planted faults against the source.
 # Usage: scripts/lint.sh BUILD_FOLDER [PATH...], where paths narrow clang-tidy, the slow one.
-set -eu
+set -euo pipefail
 work=$(cd "$1" && pwd)/lint
 shift
 cd "$(dirname "$0")/.."
@@ -11,10 +11,16 @@ PATH=$PATH:$PWD/build-tools/bin
 frozen='tests/release/[0-9]*'
 all_files() { git ls-files --cached --others --exclude-standard -- "$@"; }
 files() { all_files "$@" ":!$frozen"; }
+matching() { grep "$@" || [ $? -eq 1 ]; } # no match is no error
 status=0
 
 if ! all_files "$frozen" | LC_ALL=C sort | xargs sha256sum | diff tests/release/SHA256SUMS -; then
     echo "A release's programs are never changed, added to or removed: see tests/release/README.md"
+    status=1
+fi
+
+if files '*.cmake' '*CMakeLists.txt' | xargs grep -Hn PASS_REGULAR_EXPRESSION; then
+    echo "That ignores the exit status: use tests/support/expect_output.sh"
     status=1
 fi
 
@@ -32,7 +38,7 @@ mkdir -p "$work"
 jq 'map(select(.command | contains("nvcc ") | not)) | unique_by(.file)' \
     "$work/../compile_commands.json" >"$work/compile_commands.json"
 jq -r '.[].file | ltrimstr($root)' --arg root "$PWD/" "$work/compile_commands.json" >"$work/known"
-files "$@" | sed -En '/\.cu?$/p' >"$work/all"
+files "$@" | matching -E '\.cu?$' >"$work/all"
 
 # The analyser's usual budget for a function would take most of CI's time.
 tidy() {
@@ -41,8 +47,9 @@ tidy() {
         --extra-arg=-Xclang --extra-arg=max-nodes=10000 FILE "$@"
 }
 
-grep -Fxf "$work/known" "$work/all" | tidy -p "$work" || status=1
-grep -vFxf "$work/known" "$work/all" >"$work/rest" || exit $status
+matching -Fxf "$work/known" "$work/all" | tidy -p "$work" || status=1
+matching -vFxf "$work/known" "$work/all" >"$work/rest"
+[ -s "$work/rest" ] || exit $status
 
 nvcc=$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' "$work/../CMakeCache.txt")
 if [ -z "$nvcc" ]; then
@@ -59,8 +66,8 @@ jq -r '[.[].command | select(contains("nvcc ")) | scan(" -I[^ ]+| -isystem[= ][^
     | sub("-isystem="; "-isystem ")' "$work/../compile_commands.json" >"$work/includes"
 # shellcheck disable=SC2046 # one word a flag
 set -- $(cat "$work/includes") -DWM_SOURCE_DIR='"."'
-grep '\.c$' "$work/rest" | tidy -- -std=c11 -D_GNU_SOURCE "$@" || status=1
-grep '\.cu$' "$work/rest" | tidy -- -std=c++17 --cuda-host-only --cuda-path="$cuda" "$@" \
+matching '\.c$' "$work/rest" | tidy -- -std=c11 -D_GNU_SOURCE "$@" || status=1
+matching '\.cu$' "$work/rest" | tidy -- -std=c++17 --cuda-host-only --cuda-path="$cuda" "$@" \
     -Wno-unknown-cuda-version -isystem "$work" -isystem "$cuda/include/cccl" \
     -include "$work/host.h" -D__CLANG_CUDA_TEXTURE_INTRINSICS_H__ -D__noinline__= || status=1
 exit $status

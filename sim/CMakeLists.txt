@@ -20,3 +20,6 @@ target_link_libraries(sim_workmem PUBLIC simulator)
 
 set(flavour sim)
 include(${PROJECT_SOURCE_DIR}/cmake/programs.cmake)
+if(NOT WORKMEM_SANITIZE)
+    include(${PROJECT_SOURCE_DIR}/cmake/tsan.cmake)
+endif()

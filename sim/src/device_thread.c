@@ -1,6 +1,7 @@
 /* The OS thread that all kernels run on, so that a __shared__ variable keeps one address whichever
  * host thread drives them. It runs only while a host thread holds the lock and waits for it. */
 #include "threads.h"
+#include "tsan.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -18,6 +19,8 @@ static bool started;
 static void *serve(void *unused) {
     static char signal_stack[64 << 10]; /* so that a stack overflow can be reported */
     sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
+    SIM_TSAN(IgnoreWritesBegin);
+    SIM_TSAN(IgnoreSyncBegin);
     for (;;) /* for as long as the process lives */
         if (sem_wait(&go) == 0) {
             sim_schedule(steps_wanted);

@@ -2,6 +2,7 @@
 
 #include "context.h"
 #include "queue.h"
+#include "tsan.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -89,8 +90,18 @@ void *sim_allocate(size_t bytes) {
 
 static void take_lock(void) {
     waiting_for_lock++;
+    SIM_TSAN(IgnoreWritesBegin);
+    SIM_TSAN(IgnoreSyncBegin);
     pthread_mutex_lock(&lock);
+    SIM_TSAN(IgnoreSyncEnd);
     waiting_for_lock--;
+}
+
+static void drop_lock(void) {
+    SIM_TSAN(IgnoreSyncBegin);
+    pthread_mutex_unlock(&lock);
+    SIM_TSAN(IgnoreSyncEnd);
+    SIM_TSAN(IgnoreWritesEnd);
 }
 
 int sim_lock(void) {
@@ -102,13 +113,13 @@ int sim_lock(void) {
 void sim_unlock(const int *held) {
     lock_depth = *held - 1;
     if (lock_depth == 0)
-        pthread_mutex_unlock(&lock);
+        drop_lock();
 }
 
 void sim_admit_others(void) {
     if (waiting_for_lock == 0)
         return;
-    pthread_mutex_unlock(&lock);
+    drop_lock();
     sched_yield();
     take_lock();
 }

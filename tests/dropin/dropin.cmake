@@ -21,8 +21,9 @@ target_compile_options(dropin_rdc_test PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--defa
 
 dropin_program(dropin_unchanged unchanged.cu)
 set_tests_properties(gpu/dropin_unchanged PROPERTIES
-    ENVIRONMENT "WORKMEM_STATS=1;WORKMEM_HEAP_SIZE=64M"
-    PASS_REGULAR_EXPRESSION "heap of 64.0 MiB, 64,192 B in use by 1,003 allocations.*1 request")
+    ENVIRONMENT "WORKMEM_STATS=1;WORKMEM_HEAP_SIZE=64M")
+workmem_expect_output(dropin_unchanged
+    "heap of 64.0 MiB, 64,192 B in use by 1,003 allocations.*1 request")
 
 dropin_program(dropin_hooks_toolkit_test hooks.cu)
 add_test(NAME toolkit/dropin_no_built_in COMMAND ${here}/no_built_in.sh ${CMAKE_CUDA_COMPILER})

@@ -10,7 +10,7 @@ trap 'rm -f "$ptx"' EXIT
 # Prints the outside functions that every form of allocating and freeing calls, given these flags.
 calls() {
     "$nvcc" -std=c++17 -ptx -Werror all-warnings -I "$here/../../include" "$@" \
-        -include "$here/allocate.cu" "$here/free.cu" -o "$ptx"
+        -include "$here/allocate.cu" "$here/free.cu" -o "$ptx" || exit
     sed -n 's/^\.extern \.func.* \([A-Za-z_][A-Za-z0-9_]*\)$/\1/p' "$ptx" | sort | xargs
 }
 
