@@ -132,7 +132,7 @@ template <class T, class Space, class Op>
 WMI_DEVICE wm_reducer<T, Op>
 wm_reduction(const Space &space, unsigned array, Op op, wmi_exactly<T> *result,
              const wmi_exactly<T> *initial = nullptr, wmi_site site = wmi_site()) {
-    return {wmi_open_reduction<T, wmi_on_chip<Space>>(space.wmi, array, op, result, initial, site)};
+    return {wmi_open_reduction<T>(space, array, op, result, initial, site)};
 }
 
 /* Contributes all size() elements of each thread's `values`.

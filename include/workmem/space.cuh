@@ -13,8 +13,6 @@
  * instructions, and no lease. */
 struct wm_shared_space : wm_space {};
 
-template <class Space>
-constexpr bool wmi_on_chip = false;
 template <>
 constexpr bool wmi_on_chip<wm_shared_space> = true;
 
@@ -104,21 +102,21 @@ struct wm_strided : wmi_view<T> {
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_block_array(const Space &space, unsigned array,
                                      wmi_site site = wmi_site()) {
-    return {wmi_open<T, WMI_FORM_BLOCK, wmi_on_chip<Space>>(space.wmi, array, site)};
+    return {wmi_open<T, WMI_FORM_BLOCK>(space, array, site)};
 }
 
 /* Gives the warp's copy of a WM_PER_WARP array. */
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_warp_array(const Space &space, unsigned array,
                                     wmi_site site = wmi_site()) {
-    return {wmi_open<T, WMI_FORM_WARP, wmi_on_chip<Space>>(space.wmi, array, site)};
+    return {wmi_open<T, WMI_FORM_WARP>(space, array, site)};
 }
 
 /* Gives the thread's copy of a WM_PER_THREAD array. */
 template <class T, class Space>
 WMI_DEVICE wm_strided<T> wm_thread_array(const Space &space, unsigned array,
                                          wmi_site site = wmi_site()) {
-    const auto rows = wmi_open<T, WMI_FORM_INTERLEAVED, wmi_on_chip<Space>>(space.wmi, array, site);
+    const auto rows = wmi_open<T, WMI_FORM_INTERLEAVED>(space, array, site);
     return wm_strided<T>{rows, (T *)rows.wmi_first}.of(wmi_thread_in_block());
 }
 
@@ -126,7 +124,18 @@ WMI_DEVICE wm_strided<T> wm_thread_array(const Space &space, unsigned array,
 template <class T, class Space>
 WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
                                           wmi_site site = wmi_site()) {
-    return {wmi_open<T, WMI_FORM_CONTIGUOUS, wmi_on_chip<Space>>(space.wmi, array, site)};
+    return {wmi_open<T, WMI_FORM_CONTIGUOUS>(space, array, site)};
+}
+
+/* Stands for `space` in the four calls above, for an array that was listed as WM_SHARED:
+ *
+ *     float *tile = wm_block_array<float>(wm_in_shared(space), TILE);
+ *
+ * Its accesses then compile to shared-memory instructions, whatever else spills. Otherwise one
+ * spilled array makes all of a plan's arrays generic pointers, which cost time and registers. */
+template <class Space>
+WMI_DEVICE wmi_shared_arrays<wmi_on_chip<Space>> wm_in_shared(const Space &space) {
+    return {space.wmi};
 }
 
 #ifndef __CUDACC_RTC__

@@ -141,7 +141,8 @@ static void fill_handle(wm_plan *plan) {
     space->shared_zeroed = (wmi_u32)shared->zeroed;
     space->in_slot = wmi_layout_select(layout, WMI_LOCATION_SLOT, 0);
     space->on_demand = wmi_layout_select(layout, WMI_LOCATION_SLOT, WM_ON_DEMAND);
-    space->guarded = wmi_layout_guarded(layout);
+    space->guarded = (unsigned short)wmi_layout_guarded(layout);
+space->listed_shared = (unsigned short)wmi_layout_select(layout, WMI_LOCATION_SHARED, WM_SHARED);
     space->slot = WMI_NO_SLOT;
     space->scratch.bytes = wmi_align(slot->bytes, wmi_most(slot->alignment, WMI_SLOT_UNIT));
     space->scratch.zeroed = slot->zeroed;
@@ -184,9 +185,9 @@ static wm_status need_owned_slots(const char *call, const wm_plan *plan, size_t 
 
 wm_status wmi_plan_need(const char *call, const wm_plan *plan, dim3 grid, wmi_need *need) {
     *need = (wmi_need){0};
-    if (grid.x - 1 >= INT32_MAX || grid.y - 1 >= UINT16_MAX || grid.z - 1 >= UINT16_MAX)
+    if (grid.x > INT32_MAX || grid.y > UINT16_MAX || grid.z > UINT16_MAX)
         return wmi_fail(WM_ERROR_ARGUMENT,
-                        "%s: the grid is %u x %u x %u: it must be from 1 x 1 x 1 to "
+                        "%s: the grid is %u x %u x %u: it must be at most "
                         "2,147,483,647 x 65,535 x 65,535",
                         call, grid.x, grid.y, grid.z);
     const size_t blocks = wmi_blocks_of(grid), sms = plan->pool->sms;

@@ -93,7 +93,10 @@ static phrase cause_of(const wmi_space_fault *fault) {
         SAY(out, "the block has no slot: call WM_ENTER first and then, for a slot's number, "
                  "wm_demand, or set `slot_numbers` in the plan's options");
         break;
-    case WMI_FAULT_TAG:
+    case WMI_FAULT_NOT_LISTED_SHARED:
+SAY(out, "array %u was taken through wm_in_shared, but could spill: add WM_SHARED to its flags", fault->array);
+break;
+case WMI_FAULT_TAG:
         SAY(out, "array %u was taken as %.80s, but the plan lists %.80s", fault->array,
             type_of(fault->found).text, type_of(fault->wanted).text);
         break;

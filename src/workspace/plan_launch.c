@@ -38,12 +38,30 @@ static wm_status complete_handle(const char *call, const wm_plan *plan, const wm
     return wmi_pool_grant_slots(call, plan->pool, need, job->stream, &space->scratch);
 }
 
+/* An empty grid comes from an empty input, and is no error unless a result is owed. */
+static wm_status check_empty_grid(const char *call, const wm_plan *plan, dim3 grid) {
+    for (size_t i = 0; i < plan->layout.count; i++)
+        if (wmi_is_reduction(&plan->layout.arrays[i]))
+            return wmi_fail(WM_ERROR_ARGUMENT,
+                            "%s: the grid is %u x %u x %u, but array %zu (%s) is a reduction, whose "
+                            "result only the kernel can write: launch one block for an empty input",
+                            call, grid.x, grid.y, grid.z, i, plan->layout.arrays[i].name);
+    return WM_OK;
+}
+
 static wm_status run(const char *call, const wm_plan *plan, launch *job) {
     if (!plan)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the plan is NULL", call);
     wmi_need need;
     wmi_context_scope scope;
     WMI_TRY(wmi_plan_need(call, plan, job->grid, &need));
+    if (wmi_blocks_of(job->grid) == 0) {
+        WMI_TRY(check_empty_grid(call, plan, job->grid));
+        if (job->arguments)
+            return WM_OK;
+        job->grid = (dim3){1, 1, 1}; /* so that the handle is a valid one */
+        WMI_TRY(wmi_plan_need(call, plan, job->grid, &need));
+    }
     WMI_TRY(wmi_context_enter(call, &plan->pool->context, &scope));
     job->space = plan->space;
     wmi_area_grant grant = {0};

@@ -39,6 +39,21 @@ static const char reductions[] =
     "    wm_reduce_finish(total);\n"
     "}\n";
 
+static const char beside_a_spill[] =
+    "#include <workmem/workmem.cuh>\n"
+    "__global__ void use(wm_space space, double *out) {\n"
+    "    WM_ENTER(space);\n"
+    "    *out = wm_block_array<double>(wm_in_shared(space), 0)[threadIdx.x] +\n"
+    "           wm_thread_array<double>(wm_in_shared(space), 1)[blockIdx.x];\n"
+    "}\n";
+
+static void wm_in_shared_gives_shared_memory_instructions(void) {
+    char *ptx = compile_to_ptx(beside_a_spill, "-arch=compute_90", "-UWM_CHECKED");
+    assert_contains(ptx, "ld.shared.f64");
+    assert_null(strstr(ptx, "ld.f64"));
+    free(ptx);
+}
+
 static void compiles_checked_and_not(const char *source, const char *instruction) {
     char *plain = compile_to_ptx(source, "-arch=compute_90", "-UWM_CHECKED");
     char *checked = compile_to_ptx(source, "-arch=compute_75", "-DWM_CHECKED");
@@ -63,5 +78,5 @@ static void args_are_read_from_the_constant_bank_with_no_copy(void) {
     free(ptx);
 }
 
-HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(workspaces_and_reductions_compile),
+HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(workspaces_and_reductions_compile), TEST(wm_in_shared_gives_shared_memory_instructions),
                TEST(args_are_read_from_the_constant_bank_with_no_copy))

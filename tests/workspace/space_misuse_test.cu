@@ -75,7 +75,7 @@ static void bad_calls_are_refused(void) {
     plan = plan_for(kernel, 1, {array});
     wm_placement placement = WM_PLACEMENT_INIT;
     assert_fails(wm_launch(plan, WM_KERNEL(like_stamp), 1, 0, 0, nullptr), bad, "another kernel");
-    assert_fails(wm_launch(plan, WM_KERNEL(stamp), 0, 0, 0, nullptr), bad, "grid is 0 x 1 x 1");
+    assert_fails(wm_launch(plan, WM_KERNEL(stamp), dim3(0, 65536), 0, 0, nullptr), bad, "65536");
     assert_fails(wm_launch(plan, WM_KERNEL(stamp), dim3(1, 65536), 0, 0, nullptr), bad, "65536");
     assert_fails(wm_launch(nullptr, WM_KERNEL(stamp), 1, 0, 0, nullptr), bad, "plan is NULL");
     assert_fails(wm_plan_launch(plan, 1, 0, nullptr, 2), bad, "arguments[0] is missing");
@@ -112,6 +112,62 @@ static void every_form_of_launch_gives_the_same(void) {
                       launch, seen);
         assert_stamped(seen, flags ? 9 : 12);
         finish(plan);
+    }
+}
+
+static void an_empty_grid_does_nothing(void) {
+    counters *seen = DEVICE_ARRAY(counters, 1);
+    wm_plan_options cooperative = WM_PLAN_OPTIONS_INIT;
+    cooperative.cooperative = 1;
+    for (wm_plan *plan : {plan_for(WM_KERNEL(stamp), 32, {WM_PER_BLOCK(unsigned, 64)}),
+                          plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}),
+                          plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}, cooperative)}) {
+        for (const dim3 grid : {dim3(0), dim3(5, 0), dim3(5, 5, 0)}) {
+            assert_ok(wm_launch(plan, WM_KERNEL(stamp), grid, 0, 0, seen));
+            assert_int_equal(info_of(plan, grid).slot_count, 0);
+            assert_int_equal(info_of(plan, grid).pool_bytes, 0);
+        }
+        wm_space space;
+        size_t shared_bytes;
+        assert_ok(wm_plan_get_space(plan, 0, 0, &space, &shared_bytes));
+        finish(plan);
+    }
+    assert_stamped(seen, 0);
+
+    wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB), WM_REDUCTION(int, WM_SUM, 4)});
+    assert_fails(wm_launch(plan, WM_KERNEL(stamp), 0, 0, 0, seen), WM_ERROR_ARGUMENT, "launch one block");
+    assert_contains(wm_last_error(), "array 1 (int[4]) is a reduction");
+    finish(plan);
+}
+
+/* Counts the arrays for which wm_in_shared gives the same shared memory as the plain call. */
+template <class Space>
+__global__ void take_in_shared(Space space, unsigned *agreed) {
+    WM_ENTER(space);
+    const auto count = [&](const int &in_shared, const int &plain) {
+        atomicAdd(agreed, &in_shared == &plain && __isShared(&plain));
+    };
+    count(wm_block_array<int>(wm_in_shared(space), 0)[2], wm_block_array<int>(space, 0)[2]);
+    count(wm_warp_array<int>(wm_in_shared(space), 1)[2], wm_warp_array<int>(space, 1)[2]);
+    count(wm_thread_array<int>(wm_in_shared(space), 2)[2], wm_thread_array<int>(space, 2)[2]);
+    count(wm_contiguous_array<int>(wm_in_shared(space), 3)[2], wm_contiguous_array<int>(space, 3)[2]);
+}
+
+/* With a spilled array there is one slot, so a refusal that leaked it would hang the next block. */
+static void wm_in_shared_takes_only_arrays_that_cannot_spill(void) {
+    for (const unsigned other : {0, (int)WM_GLOBAL}) {
+        for (const unsigned last : {0, (int)WM_SHARED}) {
+            wm_plan *plan = plan_for(WM_KERNEL(take_in_shared), 40,
+                {with(WM_PER_BLOCK(int, 3), WM_SHARED), with(WM_PER_WARP(int, 3), WM_SHARED),
+                 with(WM_PER_THREAD(int, 3), WM_SHARED), with(WM_PER_THREAD(int, 3), WM_CONTIGUOUS | last),
+                 with(WM_PER_BLOCK(int, 3), other)}, with_budget(256));
+            unsigned *agreed = DEVICE_ARRAY(unsigned, 1);
+            assert_ok(wm_launch(plan, WM_KERNEL(take_in_shared), 2, 0, agreed));
+            if (!last)
+                assert_fails(wm_plan_check(plan, 0), WM_ERROR_MISUSE, "array 3 was taken through wm_in_shared");
+            finish(plan);
+            assert_int_equal(*HOST_COPY(unsigned, agreed, 1), 2 * 40 * (last ? 4 : 3));
+        }
     }
 }
 
@@ -222,4 +278,4 @@ static void a_slot_number_needs_a_slot(void) {
 TEST_MAIN(TEST_ONCE(bad_arrays_are_refused), TEST_ONCE(bad_calls_are_refused),
           TEST(every_form_of_launch_gives_the_same), TEST(a_launch_unlike_the_plan_runs_nothing),
           TEST_SEEDS(a_thread_that_breaks_a_rule_ends_alone, 5),
-          TEST_ONCE(a_slot_number_needs_a_slot))
+          TEST_ONCE(a_slot_number_needs_a_slot), TEST_ONCE(an_empty_grid_does_nothing), TEST(wm_in_shared_takes_only_arrays_that_cannot_spill))

@@ -51,14 +51,15 @@ WMI_DEVICE void wmi_check_opening(const wmi_reduction<T, Op> &r, const wmi_space
     wmi_stop(r.out, details, r.site);
 }
 
-template <class T, bool OnChip, class Op>
-WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const wmi_space_fields &space, wmi_u32 array,
+template <class T, class Space, class Op>
+WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 array,
                                                    Op op, T *result, const T *initial,
                                                    wmi_site site) {
-    const wmi_view<T> bins = wmi_open<T, WMI_FORM_REDUCTION, OnChip>(space, array, site);
+    const wmi_space_fields &space = handle.wmi;
+const wmi_view<T> bins = wmi_open<T, WMI_FORM_REDUCTION>(handle, array, site);
     const wmi_reduction_fields fields = space.arrays[array].reduction;
     const wmi_u32 length = (wmi_u32)bins.size();
-    const bool in_slot = !OnChip && space.in_slot >> array & 1;
+    const bool in_slot = !wmi_on_chip<Space> && space.in_slot >> array & 1;
     wmi_reduction<T, Op> r = {op,
                               array,
                               fields.how,

@@ -78,16 +78,37 @@ struct wmi_view {
     }
 };
 
-template <class T, wmi_form Form, bool OnChip>
-WMI_DEVICE wmi_view<T> wmi_open(const wmi_space_fields &space, wmi_u32 index, wmi_site site) {
-    const wmi_exit_state out = wmi_exit_state_of<OnChip>(space);
-    const wmi_u32 tag = wmi_tag(sizeof(T), WMI_KIND(T), Form);
+/* What wm_in_shared makes of a handle. */
+template <bool OnChip>
+struct wmi_shared_arrays {
+    const wmi_space_fields &wmi;
+};
+
+template <class Space>
+constexpr bool wmi_is_shared_only = false;
+template <bool OnChip>
+constexpr bool wmi_is_shared_only<wmi_shared_arrays<OnChip>> = true;
+
+/* Whether a handle's type promises a plan with no slot. */
+template <class Space>
+constexpr bool wmi_on_chip = false;
+template <bool OnChip>
+constexpr bool wmi_on_chip<wmi_shared_arrays<OnChip>> = OnChip;
+
+/* Checks that the plan lists array `index` with this form and element, and finds it. */
+template <class T, wmi_form Form, class Space>
+WMI_DEVICE wmi_view<T> wmi_open(const Space &handle, wmi_u32 index, wmi_site site, int kind = WMI_KIND(T)) {
+    const wmi_space_fields &space = handle.wmi;
+    const wmi_exit_state out = wmi_exit_state_of<wmi_on_chip<Space>>(space);
+    const wmi_u32 tag = wmi_tag(sizeof(T), kind, Form);
     const wmi_u32 listed = index < WMI_SPACE_ARRAYS ? space.arrays[index].tag : 0;
     if (__builtin_expect(listed != tag || !(space.ready >> index & 1), 0))
         wmi_stop(out, {listed != tag ? WMI_FAULT_TAG : WMI_FAULT_NOT_READY, tag, listed, index},
                  site);
-    const wmi_space_array &array = space.arrays[index];
-    return {wmi_locate<OnChip>(space, index, Form),
+    if (wmi_is_shared_only<Space> && __builtin_expect(!(space.listed_shared >> index & 1), 0))
+wmi_stop(out, {WMI_FAULT_NOT_LISTED_SHARED, 0, 0, index}, site);
+const wmi_space_array &array = space.arrays[index];
+return {wmi_locate<(wmi_on_chip<Space> || wmi_is_shared_only<Space>)>(space, index, Form),
             Form == WMI_FORM_INTERLEAVED ? (wmi_u32)array.stride : (wmi_u32)sizeof(T),
             {array.extents[0], array.extents[1], array.extents[2]},
             index,
