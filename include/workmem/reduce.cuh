@@ -5,36 +5,75 @@
 #ifndef WORKMEM_REDUCE_CUH
 #define WORKMEM_REDUCE_CUH
 
-#include "detail/reduce/stream.cuh"
+#include "detail/reduce/leave.cuh"
 #include "space.cuh"
 
 /* ---- Operations ----
  *
  * The caller's own is a struct like these, associative and commutative. For wm_reduction it also
- * has `T identity() const`. A NaN among the values makes a sum, minimum or maximum NaN; -0 is less
- * than +0; integers wrap. */
+ * has `T identity() const`.
+ *
+ * A number is an integer of 8 to 64 bits, float, double, __half, __nv_bfloat16, an 8-bit float, or
+ * another class of 8 or 16 bits that converts to and from float. A reduction accumulates the small
+ * floats in float, and rounds once to the result's type. Integer sums wrap. */
 
-/* The sum, for float, double, 32- and 64-bit integers, and a struct with + whose zero is T(). */
+/* The sum: of numbers; of complex numbers and vectors such as float2, by component; and of a struct
+ * with + whose zero is T(). A NaN makes it NaN. */
 struct wm_sum {
     template <class T>
     __device__ __forceinline__ T operator()(T a, T b) const {
-        return wmi_plus(a, b, wmi_is_number<T>());
+        return wmi_sum(a, b);
     }
 };
 
-/* The minimum, for float, double, and 32- and 64-bit integers. */
+/* The minimum of numbers. A NaN makes it NaN, and -0 is less than +0. */
 struct wm_min {
     template <class T>
     __device__ __forceinline__ T operator()(T a, T b) const {
-        return wmi_lesser(a, b);
+        return wmi_extreme<WM_MIN>(a, b);
     }
 };
 
-/* The maximum, for the same types. */
+/* The maximum, likewise. */
 struct wm_max {
     template <class T>
     __device__ __forceinline__ T operator()(T a, T b) const {
-        return wmi_greater(a, b);
+        return wmi_extreme<WM_MAX>(a, b);
+    }
+};
+
+/* The minimum of the numbers that are not NaN. If there are none, it is NaN. */
+struct wm_nanmin {
+    template <class T>
+    __device__ __forceinline__ T operator()(T a, T b) const {
+        return wmi_extreme<WM_NANMIN>(a, b);
+    }
+};
+
+/* The maximum, likewise. */
+struct wm_nanmax {
+    template <class T>
+    __device__ __forceinline__ T operator()(T a, T b) const {
+        return wmi_extreme<WM_NANMAX>(a, b);
+    }
+};
+
+/* The least value and its index. Ties go to the lowest index, and -0 ties with +0. A NaN beats
+ * every number, as in NumPy: to skip NaNs, leave them out. */
+struct wm_argmin {
+    template <class T, class Index>
+    __device__ __forceinline__ wm_indexed<T, Index> operator()(wm_indexed<T, Index> a,
+                                                               wm_indexed<T, Index> b) const {
+        return wmi_beats<WM_ARGMIN>(b, a) ? b : a;
+    }
+};
+
+/* The greatest value and its index, likewise. */
+struct wm_argmax {
+    template <class T, class Index>
+    __device__ __forceinline__ wm_indexed<T, Index> operator()(wm_indexed<T, Index> a,
+                                                               wm_indexed<T, Index> b) const {
+        return wmi_beats<WM_ARGMAX>(b, a) ? b : a;
     }
 };
 
@@ -54,8 +93,9 @@ template <class Op, class Values, class T>
 WMI_DEVICE void wm_warp_reduce(Op op, const Values &values, unsigned length, T *result) {
     const wmi_u32 lanes = wmi_live_lanes();
     __syncwarp(lanes);
-    wmi_reduce_warp<T>(lanes, op, values, length, __isLocal(result),
-                       [=](wmi_u32 i, T total) { result[i] = total; });
+    typedef wmi_accumulator<T, Op> A;
+    wmi_reduce_warp<A>(lanes, op, values, length, __isLocal(result),
+                       [=](wmi_u32 i, A total) { result[i] = wmi_narrow(total); });
     __syncwarp(lanes);
 }
 
@@ -65,7 +105,8 @@ WMI_DEVICE void wm_warp_reduce(Op op, const Values &values, unsigned length, T *
  * Threads: every thread of the warp that has not returned. */
 template <class Op, class T>
 WMI_DEVICE T wm_warp_reduce(Op op, T value) {
-    return wmi_reduce_lanes(wmi_live_lanes(), op, value);
+    return wmi_narrow(
+        wmi_reduce_lanes(wmi_live_lanes(), op, wmi_widen<wmi_accumulator<T, Op>>(value)));
 }
 
 /* Combines `length` values from each of the block's threads, element by element.
@@ -74,8 +115,9 @@ WMI_DEVICE T wm_warp_reduce(Op op, T value) {
  * Threads: every thread of the block that has not returned. */
 template <class Op, class Values, class T>
 WMI_DEVICE void wm_block_reduce(Op op, const Values &values, unsigned length, T *result) {
-    wmi_reduce_block<T>(op, values, length, __isLocal(result),
-                        [=](wmi_u32 i, T total) { result[i] = total; });
+    typedef wmi_accumulator<T, Op> A;
+    wmi_reduce_block<A>(op, values, length, __isLocal(result),
+                        [=](wmi_u32 i, A total) { result[i] = wmi_narrow(total); });
 }
 
 /* Combines one value from each of the block's threads, and returns the result to all.
@@ -84,7 +126,7 @@ WMI_DEVICE void wm_block_reduce(Op op, const Values &values, unsigned length, T 
  * Threads: every thread of the block that has not returned. */
 template <class Op, class T>
 WMI_DEVICE T wm_block_reduce(Op op, T value) {
-    return wmi_reduce_block_value(op, value);
+    return wmi_narrow(wmi_reduce_block_value(op, wmi_widen<wmi_accumulator<T, Op>>(value)));
 }
 
 /* ---- Across the grid ---- */
@@ -92,13 +134,15 @@ WMI_DEVICE T wm_block_reduce(Op op, T value) {
 /* One thread's handle of an open reduction. It cannot be copied. */
 template <class T, class Op>
 struct wm_reducer {
-    wmi_reduction<T, Op> wmi;
-    wmi_column<T> wmi_window;
+    typedef wmi_accumulator<T, Op> wmi_total;
+    wmi_reduction<wmi_total, Op> wmi;
+    wmi_column<wmi_total> wmi_window;
 
-    __device__ __forceinline__ wm_reducer(const wmi_reduction<T, Op> &opened) : wmi(opened) {
+    __device__ __forceinline__ wm_reducer(const wmi_reduction<wmi_total, Op> &opened)
+        : wmi(opened) {
         const wmi_u32 thread = wmi_thread_in_block();
-        T *first =
-            (T *)(wmi.block_record + 1) + thread / 32 * wmi.window * wmi_window.pitch + thread % 32;
+        wmi_total *first = (wmi_total *)(wmi.block_record + 1) +
+                           thread / 32 * wmi.window * wmi_window.pitch + thread % 32;
         wmi_window = {first, 0, 0, 0, 0, 0, first};
     }
 
@@ -132,7 +176,7 @@ template <class T, class Space, class Op>
 WMI_DEVICE wm_reducer<T, Op>
 wm_reduction(const Space &space, unsigned array, Op op, wmi_exactly<T> *result,
              const wmi_exactly<T> *initial = nullptr, wmi_site site = wmi_site()) {
-    return {wmi_open_reduction<T>(space, array, op, result, initial, site)};
+    return {wmi_open_reduction<wmi_accumulator<T, Op>>(space, array, op, result, initial, site)};
 }
 
 /* Contributes all size() elements of each thread's `values`.
@@ -156,7 +200,8 @@ WMI_DEVICE void wm_reduce_array(wm_reducer<T, Op> &reducer, const Values &values
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_stream(wm_reducer<T, Op> &reducer, unsigned index, wmi_exactly<T> value,
                                  wmi_site site = wmi_site()) {
-    wmi_stream(reducer.wmi, reducer.wmi_window, index, value, site);
+    wmi_stream(reducer.wmi, reducer.wmi_window, index, wmi_widen<wmi_accumulator<T, Op>>(value),
+               site);
 }
 
 /* Contributes one value, in any order and any number of times, with an atomic. It is for indices
@@ -169,12 +214,13 @@ WMI_DEVICE void wm_reduce_stream(wm_reducer<T, Op> &reducer, unsigned index, wmi
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_scatter(wm_reducer<T, Op> &reducer, unsigned index, wmi_exactly<T> value,
                                   wmi_site site = wmi_site()) {
-    wmi_scatter(reducer.wmi, index, value, site);
+    wmi_scatter(reducer.wmi, index, wmi_widen<wmi_accumulator<T, Op>>(value), site);
 }
 
-/* Ends the block's contributions. It is optional: without it the last lanes to leave the scope
- * merge the block's bins alone, which is slower for a long array. With WM_BLOCK_TOTALS it can write
- * the block's own result, without `initial`, for all its threads to read on return.
+/* Ends the block's contributions. It is optional: the end of the reducer's scope does the same, but
+ * with no barrier, so for a long array threads wait there briefly to share the work. With
+ * WM_BLOCK_TOTALS it can write the block's own result, without `initial`, for all its threads to
+ * read on return.
  *
  * Waits:   it is a barrier.
  * Threads: every thread of the block that has not returned.

@@ -132,7 +132,9 @@ WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
  *     float *tile = wm_block_array<float>(wm_in_shared(space), TILE);
  *
  * Its accesses then compile to shared-memory instructions, whatever else spills. Otherwise one
- * spilled array makes all of a plan's arrays generic pointers, which cost time and registers. */
+ * spilled array makes all of a plan's arrays generic pointers, which cost time and registers.
+ *
+ * Errors:  the call that takes it ends the thread if the array was not listed as WM_SHARED. */
 template <class Space>
 WMI_DEVICE wmi_shared_arrays<wmi_on_chip<Space>> wm_in_shared(const Space &space) {
     return {space.wmi};
@@ -164,7 +166,7 @@ static inline wm_status wm_plan_create(wm_plan **plan, void (*kernel)(wm_space, 
 }
 
 /* Launches the plan's kernel, given by its bare name or as WM_KERNEL(name), with the arguments that
- * follow its space. The compiler checks their types.
+ * follow its space. The compiler checks their types. An empty grid succeeds and does nothing.
  *
  * Waits:   as wm_plan_launch does.
  * Capture: recorded, even the first launch.

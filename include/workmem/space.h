@@ -5,7 +5,7 @@
 #ifndef WORKMEM_SPACE_H
 #define WORKMEM_SPACE_H
 
-#include "detail/workspace/array.h"
+#include "detail/workspace/components.h"
 #include "detail/workspace/layout.h"
 #include "status.h"
 
@@ -23,6 +23,10 @@ enum {
     WM_SUM = 0x100, /* with wm_sum in the kernel */
     WM_MIN = 0x200,
     WM_MAX = 0x400,
+    WM_ARGMIN = 0x220, /* of wm_indexed elements */
+    WM_ARGMAX = 0x420,
+    WM_NANMIN = 0x240, /* skips NaNs */
+    WM_NANMAX = 0x440,
     WM_CUSTOM = 0x800, /* with an operation of the caller's own */
 
     WM_STREAMED = 0x1000,             /* set shared memory aside for wm_reduce_stream */
@@ -62,8 +66,11 @@ enum {
 typedef struct wm_array {
     size_t struct_size;
     size_t element_size, element_alignment;
-    size_t extents[3];  /* each below 2^32; 1 where unused */
-    int kind;           /* 'f', 'i' or 'u' for floating, signed or unsigned elements; otherwise 0 */
+    size_t extents[3]; /* each below 2^32; 1 where unused */
+    /* 'f', 'i' or 'u' for floating, signed or unsigned elements; otherwise 0. An element of a
+     * reduction can also be one to four floats of 8, 16, 32 or 64 bits: 'q', 'e', 's' or 'd'; or
+     * integers of those sizes: 'B', 'H', 'I' or 'Q'. */
+    int kind;
     int scope;          /* a wm_scope */
     unsigned reduction; /* its operation and options; 0 for any other array */
     unsigned flags;
@@ -83,7 +90,7 @@ typedef struct wm_array {
  * WM_REDUCTION(double, WM_SUM | WM_STREAMED, bins, 3). It has fewer than 2^32 elements, each of 64
  * bytes at most. Its `flags` may be WM_SHARED or WM_GLOBAL, to say where a block collects. */
 #define WM_REDUCTION(type, how, ...)                                                               \
-    wmi_reduced_by(how, WMI_ARRAY(WM_SCOPE_GRID, type, __VA_ARGS__))
+    wmi_reduced_by(how, WMI_REDUCED_KIND(type), WMI_ARRAY(WM_SCOPE_GRID, type, __VA_ARGS__))
 
 static inline wm_array wmi_array(const char *name, int scope, size_t element_size, int kind,
                                  size_t alignment, size_t a, size_t b, size_t c) {
@@ -92,7 +99,8 @@ static inline wm_array wmi_array(const char *name, int scope, size_t element_siz
     return array;
 }
 
-static inline wm_array wmi_reduced_by(unsigned how, wm_array array) {
+static inline wm_array wmi_reduced_by(unsigned how, int kind, wm_array array) {
+    array.kind = kind;
     array.reduction = how;
     return array;
 }
@@ -216,7 +224,7 @@ WMI_API wm_status wm_plan_create(wm_plan **plan, wm_kernel kernel, dim3 block,
 WMI_API wm_status wm_plan_destroy(wm_plan *plan);
 
 /* Launches the plan's kernel, from C. `arguments` points at each of its arguments after the
- * wm_space.
+ * wm_space. An empty grid succeeds and does nothing.
  *
  * Waits:   not for the kernel. It may wait while the pool allocates, as at the first launch, or
  *          takes back memory from an earlier launch.
@@ -224,7 +232,8 @@ WMI_API wm_status wm_plan_destroy(wm_plan *plan);
  * Threads: any.
  * Errors:  WM_ERROR_NO_MEMORY if the budget or the device cannot hold what this grid needs.
  *          WM_ERROR_UNSUPPORTED if scratch needs virtual memory management and the device has
- *          none. WM_ERROR_ARGUMENT for a cooperative grid that cannot all be resident. */
+ *          none. WM_ERROR_ARGUMENT for a cooperative grid that cannot all be resident, or
+ *          for an empty grid if the plan has a reduction: launch one block. */
 WMI_API wm_status wm_plan_launch(wm_plan *plan, dim3 grid, cudaStream_t stream,
                                  void *const *arguments, size_t count);
 

@@ -24,7 +24,8 @@ static const char *what_is_wrong(const wm_array *array) {
         return "its scope is not a wm_scope";
     if (array->element_size == 0 || array->element_size > WMI_LARGEST_ELEMENT)
         return "its element_size must be at least 1 and below 1 MiB";
-    if (array->kind != 0 && array->kind != 'f' && array->kind != 'i' && array->kind != 'u')
+    if (array->scope != WM_SCOPE_GRID && array->kind != 0 && array->kind != 'f' &&
+        array->kind != 'i' && array->kind != 'u')
         return "its kind must be 'f', 'i', 'u' or 0";
     if (!is_alignment(array->element_alignment) || array->element_size % array->element_alignment)
         return "its element_alignment must be a power of two that divides its element_size";

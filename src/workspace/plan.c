@@ -142,7 +142,8 @@ static void fill_handle(wm_plan *plan) {
     space->in_slot = wmi_layout_select(layout, WMI_LOCATION_SLOT, 0);
     space->on_demand = wmi_layout_select(layout, WMI_LOCATION_SLOT, WM_ON_DEMAND);
     space->guarded = (unsigned short)wmi_layout_guarded(layout);
-space->listed_shared = (unsigned short)wmi_layout_select(layout, WMI_LOCATION_SHARED, WM_SHARED);
+    space->listed_shared =
+        (unsigned short)wmi_layout_select(layout, WMI_LOCATION_SHARED, WM_SHARED);
     space->slot = WMI_NO_SLOT;
     space->scratch.bytes = wmi_align(slot->bytes, wmi_most(slot->alignment, WMI_SLOT_UNIT));
     space->scratch.zeroed = slot->zeroed;

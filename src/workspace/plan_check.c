@@ -31,6 +31,9 @@ static phrase type_of(uint64_t tag) {
     phrase out;
     if (form < WMI_FORM_BLOCK || form > WMI_FORM_REDUCTION)
         SAY(out, "no such array");
+    else if (kind && kind != 'f' && kind != 'i' && kind != 'u')
+        SAY(out, "a %s of %u-byte elements of kind '%c'", accessors[form],
+            wmi_tag_size((wmi_u32)tag), kind);
     else
         SAY(out, "a %s of %u-byte %s", accessors[form], wmi_tag_size((wmi_u32)tag),
             kind == 'f'   ? "floats"
@@ -53,10 +56,8 @@ static const char *signature_mismatch(uint64_t kernel, uint64_t handle) {
 }
 
 static const char *operation_of(uint64_t operation) {
-    return operation == WM_SUM   ? "WM_SUM"
-           : operation == WM_MIN ? "WM_MIN"
-           : operation == WM_MAX ? "WM_MAX"
-                                 : "WM_CUSTOM";
+    const char *name = wmi_operation_name((unsigned)operation);
+    return name ? name : "an unknown operation";
 }
 
 static phrase cause_of(const wmi_space_fault *fault) {
@@ -94,9 +95,11 @@ static phrase cause_of(const wmi_space_fault *fault) {
                  "wm_demand, or set `slot_numbers` in the plan's options");
         break;
     case WMI_FAULT_NOT_LISTED_SHARED:
-SAY(out, "array %u was taken through wm_in_shared, but could spill: add WM_SHARED to its flags", fault->array);
-break;
-case WMI_FAULT_TAG:
+        SAY(out,
+            "array %u was taken through wm_in_shared, but could spill: add WM_SHARED to its flags",
+            fault->array);
+        break;
+    case WMI_FAULT_TAG:
         SAY(out, "array %u was taken as %.80s, but the plan lists %.80s", fault->array,
             type_of(fault->found).text, type_of(fault->wanted).text);
         break;

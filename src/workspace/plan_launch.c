@@ -42,10 +42,11 @@ static wm_status complete_handle(const char *call, const wm_plan *plan, const wm
 static wm_status check_empty_grid(const char *call, const wm_plan *plan, dim3 grid) {
     for (size_t i = 0; i < plan->layout.count; i++)
         if (wmi_is_reduction(&plan->layout.arrays[i]))
-            return wmi_fail(WM_ERROR_ARGUMENT,
-                            "%s: the grid is %u x %u x %u, but array %zu (%s) is a reduction, whose "
-                            "result only the kernel can write: launch one block for an empty input",
-                            call, grid.x, grid.y, grid.z, i, plan->layout.arrays[i].name);
+            return wmi_fail(
+                WM_ERROR_ARGUMENT,
+                "%s: the grid is %u x %u x %u, but array %zu (%s) is a reduction, whose "
+                "result only the kernel can write: launch one block for an empty input",
+                call, grid.x, grid.y, grid.z, i, plan->layout.arrays[i].name);
     return WM_OK;
 }
 

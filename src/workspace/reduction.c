@@ -2,59 +2,141 @@
 
 #include "common/error.h"
 
+#include <limits.h>
+#include <string.h>
+
 enum { WARP = 32, ALL_OPTIONS = WM_STREAMED | WM_REPEATABLE | WM_BLOCK_TOTALS };
 
 /* The handle counts WMI_ROWS_UNITs in 32 bits. */
 #define MOST_ROW_BYTES (1ull << 39)
 
+/* An element, as the operation sees it. */
+typedef struct element {
+    size_t size;
+    size_t component; /* the size of the numbers that it is made of; 0 if it is opaque */
+    bool real;
+} element;
+
+static element element_of(unsigned how, size_t size, int kind) {
+    static const char kinds[] = "qesdBHIQ";
+    const char *found = kind ? memchr(kinds, kind, sizeof kinds) : NULL;
+    if (how & WMI_ON_WHOLE_ELEMENTS)
+        return (element){size, 0, false};
+    if (found)
+        return (element){size, (size_t)1 << (found - kinds) % 4, found - kinds < 4};
+    const bool number =
+        (kind == 'f' && (size == 4 || size == 8)) ||
+        ((kind == 'i' || kind == 'u') && size <= 8 && __builtin_popcountll(size) == 1);
+    return (element){size, number ? size : 0, kind == 'f'};
+}
+
+/* Of what blocks combine, in which every number has at least 32 bits. */
+static size_t accumulator_bytes(element of) {
+    return of.component ? of.size / of.component * wmi_most(of.component, 4) : of.size;
+}
+
+/* The device's twin is detail/reduce/cell_choice.cuh. */
+static wmi_cell_kind cell_kind(unsigned how, element of) {
+    if (!of.component)
+        return how & WMI_BY_INDEX ? WMI_CELL_ATOMIC : WMI_CELL_LOCKED;
+    if (of.real && (how & WM_SUM) && (how & WM_REPEATABLE))
+        return WMI_CELL_EXACT;
+    return of.component < 4 ? WMI_CELL_WIDENED : WMI_CELL_ATOMIC;
+}
+
+static size_t cell_bytes(unsigned how, element of) {
+    switch (cell_kind(how, of)) {
+    case WMI_CELL_LOCKED:
+        return wmi_locked_cell_bytes(of.size);
+    case WMI_CELL_EXACT:
+        return of.size / of.component * WMI_EXACT_CELL_BYTES(wmi_most(of.component, 4));
+    default:
+        return accumulator_bytes(of);
+    }
+}
+
+const char *wmi_operation_name(unsigned operation) {
+    static const struct {
+        unsigned code;
+        const char *name;
+    } operations[] = {{WM_SUM, "WM_SUM"},       {WM_MIN, "WM_MIN"},       {WM_MAX, "WM_MAX"},
+                      {WM_ARGMIN, "WM_ARGMIN"}, {WM_ARGMAX, "WM_ARGMAX"}, {WM_NANMIN, "WM_NANMIN"},
+                      {WM_NANMAX, "WM_NANMAX"}, {WM_CUSTOM, "WM_CUSTOM"}};
+    for (size_t i = 0; i < sizeof operations / sizeof *operations; i++)
+        if (operations[i].code == operation)
+            return operations[i].name;
+    return NULL;
+}
+
+static const char *element_error(const wm_array *array) {
+    const unsigned how = array->reduction;
+    const element of = element_of(how, array->element_size, array->kind);
+    if (of.size > WMI_LARGEST_REDUCED)
+        return "an element of a reduction is 64 bytes at most: reduce its members as an array";
+    if (array->kind < 0 || array->kind > CHAR_MAX ||
+        (array->kind && !strchr("fiuqesdBHIQ", array->kind)))
+        return "its kind is none of those that wm_array lists";
+    if (of.component && (of.size % of.component || of.size > 4 * of.component))
+        return "its element_size must be one to four of the numbers that its kind names";
+    if (how & WMI_BY_INDEX)
+        return array->kind != 'f' && array->kind != 'i' && array->kind != 'u' &&
+                       (of.size == 8 || of.size == 16) && array->element_alignment >= 8
+                   ? NULL
+                   : "the elements of WM_ARGMIN and WM_ARGMAX are wm_indexed<T>";
+    if ((how & (WM_MIN | WM_MAX)) && of.component != of.size)
+        return "a minimum or maximum takes single numbers: reduce the members as an array, or use "
+               "WM_CUSTOM";
+    if (!of.component && (how & WM_REPEATABLE) && (how & WM_STREAMED))
+        return "streaming is repeatable only for built-in operations on numbers: use the array "
+               "form, or drop WM_REPEATABLE";
+    return NULL;
+}
+
 const char *wmi_reduction_error(const wm_array *array) {
     if (array->scope != WM_SCOPE_GRID)
         return array->reduction ? "only a WM_REDUCTION has an operation" : NULL;
-    const unsigned operation = array->reduction & WMI_OPERATIONS;
-    if (__builtin_popcount(operation) != 1)
-        return "it needs one of WM_SUM, WM_MIN, WM_MAX and WM_CUSTOM";
+    if (!wmi_operation_name(array->reduction & WMI_OPERATIONS))
+        return "it needs one of WM_SUM, WM_MIN, WM_MAX, WM_ARGMIN, WM_ARGMAX, WM_NANMIN, WM_NANMAX "
+               "and WM_CUSTOM";
     if (array->reduction & ~(unsigned)(WMI_OPERATIONS | ALL_OPTIONS))
         return "it has an unknown option: WM_SHARED and WM_GLOBAL go in its flags";
-    if (array->element_size > WMI_LARGEST_REDUCED)
-        return "an element of a reduction is 64 bytes at most: reduce its members as an array";
-    const wmi_cell_kind cell = wmi_cell_kind_of(array->reduction, array->element_size, array->kind);
-    if (cell == WMI_CELL_LOCKED && (operation == WM_MIN || operation == WM_MAX))
-        return "WM_MIN and WM_MAX take float, double, and 32- and 64-bit integers: use WM_CUSTOM";
-    if (cell == WMI_CELL_LOCKED && (array->reduction & WM_REPEATABLE) &&
-        (array->reduction & WM_STREAMED))
-        return "streaming is repeatable only for built-in operations on numbers: use the array "
-               "form, or drop WM_REPEATABLE";
     if (array->flags & (WM_ZEROED | WM_ON_DEMAND))
         return "WM_ZEROED and WM_ON_DEMAND are not for reductions";
     uint32_t length;
     if (__builtin_mul_overflow(array->extents[0], array->extents[1], &length) ||
         __builtin_mul_overflow(length, array->extents[2], &length))
         return "a reduction has fewer than 2^32 elements (is an extent negative?)";
-    return NULL;
+    return element_error(array);
 }
 
 static wmi_u32 length_of(const wmi_placed_array *array) {
     return array->device.extents[0] * array->device.extents[1] * array->device.extents[2];
 }
 
+static element element_in(const wmi_placed_array *array) {
+    return element_of(array->device.reduction.how, wmi_tag_size(array->device.tag),
+                      wmi_tag_kind(array->device.tag));
+}
+
 static wmi_cell_kind cell_of(const wmi_placed_array *array) {
-    return wmi_cell_kind_of(array->device.reduction.how, wmi_tag_size(array->device.tag),
-                            wmi_tag_kind(array->device.tag));
+    return cell_kind(array->device.reduction.how, element_in(array));
 }
 
 static unsigned widest_window(const wmi_placed_array *array) {
     if (!(array->device.reduction.how & WM_STREAMED))
         return 0;
+    const size_t size = accumulator_bytes(element_in(array));
     unsigned window = WMI_NARROWEST_WINDOW;
-    while (window < WMI_WIDEST_WINDOW(wmi_tag_size(array->device.tag)) && window < length_of(array))
+    while (window < WMI_WIDEST_WINDOW(size) && window < length_of(array))
         window *= 2;
     return window;
 }
 
 void wmi_reduction_measure(wmi_layout *layout, size_t index, const wm_array *array) {
     wmi_placed_array *bins = &layout->arrays[index];
-    bins->device.reduction = (wmi_reduction_fields){.how = (unsigned short)array->reduction};
-    bins->bytes = length_of(bins) * wmi_cell_bytes(cell_of(bins), array->element_size);
+    const unsigned how = array->reduction | (array->kind ? 0 : WMI_OPAQUE);
+    bins->device.reduction = (wmi_reduction_fields){.how = (unsigned short)how};
+    bins->bytes = length_of(bins) * cell_bytes(how, element_in(bins));
     bins->alignment = wmi_most(bins->alignment, sizeof(wmi_block_record));
     if (!(array->reduction & WM_BLOCK_TOTALS))
         bins->spill_location = WMI_LOCATION_GRID;
@@ -70,7 +152,8 @@ void wmi_reduction_measure(wmi_layout *layout, size_t index, const wm_array *arr
 
 void wmi_reduction_set_window(wmi_layout *layout, size_t index, unsigned window) {
     wmi_space_array *entry = &layout->arrays[index].device;
-    const size_t size = wmi_tag_size(entry->tag), warps = wmi_align(layout->threads, WARP) / WARP;
+    const size_t size = accumulator_bytes(element_in(&layout->arrays[index]));
+    const size_t warps = wmi_align(layout->threads, WARP) / WARP;
     entry->reduction.how = (unsigned short)((entry->reduction.how & ~WMI_WINDOW_BITS) | window);
     layout->block_records[index].bytes =
         sizeof(wmi_block_record) + warps * window * WMI_WINDOW_PITCH(size) * size;

@@ -14,6 +14,9 @@ static inline bool wmi_is_reduction(const wmi_placed_array *array) {
     return wmi_tag_form(array->device.tag) == WMI_FORM_REDUCTION;
 }
 
+/* Such as "WM_SUM", or NULL if it is no operation. */
+const char *wmi_operation_name(unsigned operation);
+
 /* What is wrong with an array's `reduction`, or NULL. */
 const char *wmi_reduction_error(const wm_array *array);
 

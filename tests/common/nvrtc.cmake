@@ -1,3 +1,5 @@
 if(flavour STREQUAL gpu)
     target_link_libraries(nvrtc_toolkit_test PRIVATE CUDA::nvrtc)
+    list(GET CUDAToolkit_INCLUDE_DIRS 0 headers)
+    target_compile_definitions(nvrtc_toolkit_test PRIVATE TOOLKIT_HEADERS="${headers}")
 endif()

@@ -39,6 +39,23 @@ static const char reductions[] =
     "    wm_reduce_finish(total);\n"
     "}\n";
 
+/* With the macros by which PyTorch turns the half's conversions and operators off. */
+static const char other_elements[] =
+    "#define __CUDA_NO_HALF_CONVERSIONS__\n"
+    "#define __CUDA_NO_HALF_OPERATORS__\n"
+    "#include <workmem/workmem.cuh>\n"
+    "#include <cuda_fp16.h>\n"
+    "template <class T, class Op> __device__ void use(wm_space &space, Op op, void *out) {\n"
+    "    auto total = wm_reduction<T>(space, 0, op, (T *)out);\n"
+    "    wm_reduce_scatter(total, threadIdx.x, wm_warp_reduce(op, *(T *)out));\n"
+    "}\n"
+    "__global__ void use_all(wm_space space, void *out) {\n"
+    "    WM_ENTER(space);\n"
+    "    use<__half>(space, wm_sum(), out);\n"
+    "    use<float2>(space, wm_sum(), out);\n"
+    "    use<wm_indexed<__half>>(space, wm_argmax(), out);\n"
+    "}\n";
+
 static const char beside_a_spill[] =
     "#include <workmem/workmem.cuh>\n"
     "__global__ void use(wm_space space, double *out) {\n"
@@ -69,6 +86,9 @@ static void the_heap_and_the_arena_compile(void) {
 
 static void workspaces_and_reductions_compile(void) {
     compiles_checked_and_not(reductions, "atom.shared.add.f32");
+    char *ptx = compile_to_ptx(other_elements, "-arch=compute_75", "-I" TOOLKIT_HEADERS);
+    assert_contains(ptx, "cvt.rn.f16.f32");
+    free(ptx);
 }
 
 static void args_are_read_from_the_constant_bank_with_no_copy(void) {
@@ -78,5 +98,6 @@ static void args_are_read_from_the_constant_bank_with_no_copy(void) {
     free(ptx);
 }
 
-HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(workspaces_and_reductions_compile), TEST(wm_in_shared_gives_shared_memory_instructions),
+HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(workspaces_and_reductions_compile),
+               TEST(wm_in_shared_gives_shared_memory_instructions),
                TEST(args_are_read_from_the_constant_bank_with_no_copy))

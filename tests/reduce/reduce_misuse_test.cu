@@ -8,6 +8,7 @@
 enum mistake {
     NONE,
     OTHER_OPERATION,
+    SKIPPING_NANS,
     OTHER_TYPE,
     AS_AN_ARRAY,
     NULL_RESULT,
@@ -30,6 +31,8 @@ __global__ void count_threads(wm_space space, mistake what, float *result) {
     WM_ENTER(space);
     if (what == OTHER_OPERATION)
         wm_reduction<float>(space, 0, wm_max(), result);
+    if (what == SKIPPING_NANS)
+        wm_reduction<float>(space, 0, wm_nanmin(), result);
     if (what == OTHER_TYPE)
         wm_reduction<int>(space, 0, wm_sum(), (int *)result);
     if (what == AS_AN_ARRAY)
@@ -66,6 +69,7 @@ static void each_mistake_is_named_and_spoils_no_later_launch(void) {
         const char *text;
     } cases[] = {
         {OTHER_OPERATION, false, "reduction 0 was opened for WM_MAX, but the plan lists WM_SUM"},
+        {SKIPPING_NANS, false, "opened for WM_NANMIN"},
         {OTHER_TYPE, false, "signed integers, but the plan lists a wm_reduction of 4-byte floats"},
         {AS_AN_ARRAY, false, "taken as a wm_block_array"},
         {NULL_RESULT, false, "needs WM_BLOCK_TOTALS"},
@@ -121,6 +125,14 @@ static void bad_declarations_are_refused(void) {
     assert_refused(with(WM_REDUCTION(float, WM_SUM, 4), WM_ZEROED), bad, "not for reductions");
     assert_refused(WM_REDUCTION(large, WM_CUSTOM, 4), bad, "64 bytes at most");
     assert_refused(WM_REDUCTION(triple, WM_MAX, 4), bad, "use WM_CUSTOM");
+    assert_refused(WM_REDUCTION(float2, WM_NANMIN, 4), bad, "takes single numbers");
+    assert_refused(WM_REDUCTION(double, WM_ARGMAX, 4), bad, "are wm_indexed<T>");
+    assert_refused(WM_REDUCTION(wm_indexed<float>, WM_ARGMAX | WM_NANMAX, 4), bad, "needs one of");
+    wm_array by_hand = WM_REDUCTION(triple, WM_SUM, 4);
+    by_hand.kind = 's';
+    assert_refused(by_hand, bad, "one to four of the numbers");
+    by_hand.kind = 'x';
+    assert_refused(by_hand, bad, "its kind is none");
     assert_refused(WM_REDUCTION(triple, WM_SUM | WM_STREAMED | WM_REPEATABLE, 4), bad,
                    "use the array form");
     assert_refused(WM_REDUCTION(float, WM_SUM, 65536, 65536), bad, "fewer than 2^32");

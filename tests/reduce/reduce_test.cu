@@ -96,7 +96,7 @@ static void local_arrays_and_single_values(void) {
 
 template <class T, class Op>
 static wm_array listed(unsigned options, unsigned flags, unsigned length) {
-    return with(WM_REDUCTION(T, (wmi_operation<T, Op>::code | options), length), flags);
+    return with(WM_REDUCTION(T, (wmi_code<Op> | options), length), flags);
 }
 
 /* Twice, as the second launch must start afresh. */
@@ -120,8 +120,7 @@ static void check_every_form(unsigned options = 0) {
 #endif
     static const dim3 blocks[] = {32, {9, 5}, 64, 3, SIZED(dim3(16, 16, 4), dim3(4, 3, 6))};
     for (unsigned turn = 0; turn < SIZED(40, 4); turn++) {
-        const auto choice =
-            scramble(test_seed() * 100 + turn, sizeof(T) + wmi_operation<T, Op>::code);
+        const auto choice = scramble(test_seed() * 100 + turn, sizeof(T) + wmi_code<Op>);
         const table<T> values =
             random_table<T>(SIZED(3001, 101), 1 + choice % SIZED(200, 70), turn);
         const table<T> start = random_table<T>(1, values.columns, 99);

@@ -135,7 +135,8 @@ static void an_empty_grid_does_nothing(void) {
     assert_stamped(seen, 0);
 
     wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB), WM_REDUCTION(int, WM_SUM, 4)});
-    assert_fails(wm_launch(plan, WM_KERNEL(stamp), 0, 0, 0, seen), WM_ERROR_ARGUMENT, "launch one block");
+    assert_fails(wm_launch(plan, WM_KERNEL(stamp), 0, 0, 0, seen), WM_ERROR_ARGUMENT,
+                 "launch one block");
     assert_contains(wm_last_error(), "array 1 (int[4]) is a reduction");
     finish(plan);
 }
@@ -150,7 +151,8 @@ __global__ void take_in_shared(Space space, unsigned *agreed) {
     count(wm_block_array<int>(wm_in_shared(space), 0)[2], wm_block_array<int>(space, 0)[2]);
     count(wm_warp_array<int>(wm_in_shared(space), 1)[2], wm_warp_array<int>(space, 1)[2]);
     count(wm_thread_array<int>(wm_in_shared(space), 2)[2], wm_thread_array<int>(space, 2)[2]);
-    count(wm_contiguous_array<int>(wm_in_shared(space), 3)[2], wm_contiguous_array<int>(space, 3)[2]);
+    count(wm_contiguous_array<int>(wm_in_shared(space), 3)[2],
+          wm_contiguous_array<int>(space, 3)[2]);
 }
 
 /* With a spilled array there is one slot, so a refusal that leaked it would hang the next block. */
@@ -158,13 +160,17 @@ static void wm_in_shared_takes_only_arrays_that_cannot_spill(void) {
     for (const unsigned other : {0, (int)WM_GLOBAL}) {
         for (const unsigned last : {0, (int)WM_SHARED}) {
             wm_plan *plan = plan_for(WM_KERNEL(take_in_shared), 40,
-                {with(WM_PER_BLOCK(int, 3), WM_SHARED), with(WM_PER_WARP(int, 3), WM_SHARED),
-                 with(WM_PER_THREAD(int, 3), WM_SHARED), with(WM_PER_THREAD(int, 3), WM_CONTIGUOUS | last),
-                 with(WM_PER_BLOCK(int, 3), other)}, with_budget(256));
+                                     {with(WM_PER_BLOCK(int, 3), WM_SHARED),
+                                      with(WM_PER_WARP(int, 3), WM_SHARED),
+                                      with(WM_PER_THREAD(int, 3), WM_SHARED),
+                                      with(WM_PER_THREAD(int, 3), WM_CONTIGUOUS | last),
+                                      with(WM_PER_BLOCK(int, 3), other)},
+                                     with_budget(256));
             unsigned *agreed = DEVICE_ARRAY(unsigned, 1);
             assert_ok(wm_launch(plan, WM_KERNEL(take_in_shared), 2, 0, agreed));
             if (!last)
-                assert_fails(wm_plan_check(plan, 0), WM_ERROR_MISUSE, "array 3 was taken through wm_in_shared");
+                assert_fails(wm_plan_check(plan, 0), WM_ERROR_MISUSE,
+                             "array 3 was taken through wm_in_shared");
             finish(plan);
             assert_int_equal(*HOST_COPY(unsigned, agreed, 1), 2 * 40 * (last ? 4 : 3));
         }
@@ -278,4 +284,5 @@ static void a_slot_number_needs_a_slot(void) {
 TEST_MAIN(TEST_ONCE(bad_arrays_are_refused), TEST_ONCE(bad_calls_are_refused),
           TEST(every_form_of_launch_gives_the_same), TEST(a_launch_unlike_the_plan_runs_nothing),
           TEST_SEEDS(a_thread_that_breaks_a_rule_ends_alone, 5),
-          TEST_ONCE(a_slot_number_needs_a_slot), TEST_ONCE(an_empty_grid_does_nothing), TEST(wm_in_shared_takes_only_arrays_that_cannot_spill))
+          TEST_ONCE(a_slot_number_needs_a_slot), TEST_ONCE(an_empty_grid_does_nothing),
+          TEST(wm_in_shared_takes_only_arrays_that_cannot_spill))

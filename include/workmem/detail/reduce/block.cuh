@@ -19,7 +19,7 @@ WMI_DEVICE void wmi_find_rows(wmi_reduction<T, Op> &r, const wmi_space_fields &s
 /* Clears the block's bins, and returns once the grid's rows are clear too. It is a barrier. */
 template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_clear_cells(wmi_reduction<T, Op> &r, const wmi_space_fields &space,
-                                wmi_group group, char *bins, const T *initial) {
+                                wmi_group group, char *bins, const wmi_element<T> *initial) {
     if (r.how & WMI_HAS_BINS) {
         WMI_NO_UNROLL
         for (size_t i = group.rank; i < r.length; i += group.size)
@@ -34,9 +34,8 @@ WMI_DEVICE void wmi_clear_cells(wmi_reduction<T, Op> &r, const wmi_space_fields 
 /* Exits every thread of a block that opens a reduction wrongly, before it has written anything. */
 template <class T, class Op>
 WMI_DEVICE void wmi_check_opening(const wmi_reduction<T, Op> &r, const wmi_space_fields &space) {
-    constexpr wmi_u32 operation = wmi_operation<T, Op>::code;
-    const bool ordered =
-        wmi_cells<T, Op>::repeatable::kind == WMI_CELL_LOCKED && (r.how & WM_REPEATABLE);
+    constexpr wmi_u32 operation = wmi_code<Op>;
+    const bool ordered = wmi_is_locked<T, Op>(r.how) && (r.how & WM_REPEATABLE);
     wmi_fault_details details;
     if ((r.how & WMI_OPERATIONS) != operation)
         details = {WMI_FAULT_OPERATION, operation, r.how & WMI_OPERATIONS, r.array};
@@ -52,12 +51,14 @@ WMI_DEVICE void wmi_check_opening(const wmi_reduction<T, Op> &r, const wmi_space
 }
 
 template <class T, class Space, class Op>
-WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 array,
-                                                   Op op, T *result, const T *initial,
-                                                   wmi_site site) {
+WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 array, Op op,
+                                                   wmi_element<T> *result,
+                                                   const wmi_element<T> *initial, wmi_site site) {
     const wmi_space_fields &space = handle.wmi;
-const wmi_view<T> bins = wmi_open<T, WMI_FORM_REDUCTION>(handle, array, site);
-    const wmi_reduction_fields fields = space.arrays[array].reduction;
+    const wmi_space_array &listed = space.arrays[array % WMI_SPACE_ARRAYS];
+    const wmi_reduction_fields fields = listed.reduction;
+    const int kind = wmi_expected_kind<T, Op>(wmi_tag_kind(listed.tag), fields.how);
+    const auto bins = wmi_open<wmi_element<T>, WMI_FORM_REDUCTION>(handle, array, site, kind);
     const wmi_u32 length = (wmi_u32)bins.size();
     const bool in_slot = !wmi_on_chip<Space> && space.in_slot >> array & 1;
     wmi_reduction<T, Op> r = {op,
@@ -87,6 +88,7 @@ const wmi_view<T> bins = wmi_open<T, WMI_FORM_REDUCTION>(handle, array, site);
     const wmi_group group = {wmi_count_live_threads(), 0};
     if (group.rank == 0) {
         r.block_record->inside = group.size;
+        r.block_record->arrivals = 0;
         r.block_record->joined |= r.grid_record != nullptr;
     }
     WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, group, bins.wmi_first, initial);
@@ -97,23 +99,25 @@ const wmi_view<T> bins = wmi_open<T, WMI_FORM_REDUCTION>(handle, array, site);
 }
 
 /* Combines a value into the block's bins or, where it has none, into its row. */
+template <class Cell, class T, class Op>
+WMI_DEVICE void wmi_fold_as(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
+    WMI_ASSERT(index < r.length);
+    if (Cell::kind == WMI_CELL_EXACT) /* One copy of its long code, on a generic pointer. */
+        ((Cell *)r.nearest())[index].fold(r.op, value, WMI_IN_GRID);
+    else if (r.on_chip)
+        ((Cell *)r.shared_bins)[index].fold(r.op, value, WMI_IN_BLOCK);
+    else
+        ((Cell *)r.target)[index].fold(r.op, value, WMI_IN_GRID);
+}
+
 template <class T, class Op>
 WMI_DEVICE void wmi_fold_unordered(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
-    typedef typename wmi_cells<T, Op>::unordered cell;
-    WMI_ASSERT(index < r.length);
-    if (r.on_chip)
-        ((cell *)r.shared_bins)[index].fold(r.op, value, WMI_IN_BLOCK);
-    else
-        ((cell *)r.target)[index].fold(r.op, value, WMI_IN_GRID);
+    WMI_WITH_INEXACT_CELL(T, Op, r.how, wmi_fold_as, r, index, value);
 }
 
 template <class T, class Op>
 WMI_DEVICE void wmi_fold(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
-    typedef typename wmi_cells<T, Op>::repeatable cell;
-    if (wmi_is_exact<T, Op>(r.how))
-        ((cell *)r.nearest())[index].fold(r.op, value, WMI_IN_GRID);
-    else
-        wmi_fold_unordered(r, index, value);
+    WMI_WITH_CELL(T, Op, r.how, wmi_fold_as, r, index, value);
 }
 
 template <class T, class Op>
@@ -173,6 +177,12 @@ WMI_DEVICE wmi_u64 wmi_match_key(wmi_u32 array, wmi_u32 index) {
     return (wmi_u64)array << 32 | index;
 }
 
+/* Shared memory has only 32-bit integer atomics; the others are compare-and-swap loops. It queues
+ * these itself, in less time than lanes would take to look for their peers. */
+template <class T, class Op>
+constexpr bool wmi_has_native_shared_atomics = wmi_by_component<T, Op> && sizeof(T) == 4 &&
+                                               !wmi_rounds<T, Op>;
+
 /* Lanes that all have the same bin would contend for it, so they combine first. Which lanes are
  * converged varies from run to run, so a repeatable sum skips this. */
 template <class T, class Op>
@@ -180,8 +190,10 @@ WMI_DEVICE void wmi_scatter(wmi_reduction<T, Op> &r, wmi_u32 index, T value, wmi
     wmi_require_open(r, site);
     if (!wmi_check_index(r, index, site))
         return;
+    if (wmi_has_native_shared_atomics<T, Op> && r.on_chip)
+        return wmi_fold(r, index, value);
     const bool any_order =
-        wmi_cells<T, Op>::repeatable::kind == WMI_CELL_ATOMIC || !(r.how & WM_REPEATABLE);
+        !(r.how & WM_REPEATABLE) || !(wmi_rounds<T, Op> || wmi_is_locked<T, Op>(r.how));
     const wmi_u32 lanes = wmi_active_lanes();
     int one_bin;
     __match_all_sync(lanes, wmi_match_key(r.array, index), &one_bin);

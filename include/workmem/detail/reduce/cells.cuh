@@ -1,4 +1,4 @@
-/* Cells: one element of a reduction, in the three forms of wmi_cell_kind. Each has
+/* Cells: one element of a reduction, in the forms of wmi_cell_kind. Each has
  *
  *     clear(op), read(op)       for a thread with exclusive access
  *     fold(op, value, scope)    combines a value into it; thread-safe
@@ -7,53 +7,69 @@
 #define WORKMEM_DETAIL_REDUCE_CELLS_CUH
 
 #include "exact.cuh"
+#include "operations.cuh"
 
 /* Who else may be folding into a cell. */
 enum wmi_fold_scope { WMI_IN_BLOCK, WMI_IN_GRID };
 
 template <class T, class Op>
 struct wmi_atomic_cell {
-    typedef wmi_operation<T, Op> operation;
-    static constexpr wmi_cell_kind kind = WMI_CELL_ATOMIC;
-    T value;
+    static constexpr wmi_cell_kind kind =
+        sizeof(T) == sizeof(wmi_element<T>) ? WMI_CELL_ATOMIC : WMI_CELL_WIDENED;
+    static constexpr int count = wmi_components<T>::count;
+    wmi_unpacked<T> value;
 
     __device__ __forceinline__ void clear(const Op &op) {
-        value = operation::identity(op);
+        value = wmi_bit_cast<wmi_unpacked<T>>(wmi_identity<T>(op));
     }
 
     __device__ __forceinline__ T read(const Op &) const {
-        return value;
+        return wmi_bit_cast<T>(value);
     }
 
     __device__ __forceinline__ void fold(const Op &, T more, wmi_fold_scope) {
-        operation::atomic(&value, more);
+        const auto parts = wmi_bit_cast<wmi_unpacked<T>>(more);
+        for (int c = 0; c < count; c++)
+            wmi_atomic<Op>(&value.at[c], parts.at[c]);
     }
 
-    __device__ __forceinline__ void merge(const Op &op, const wmi_atomic_cell &other) {
-        if (wmi_bits(other.value) != wmi_bits(operation::identity(op)))
-            operation::atomic(&value, other.value);
+    __device__ __forceinline__ void merge(const Op &op, wmi_atomic_cell other) {
+        const auto identity = wmi_bit_cast<wmi_unpacked<T>>(wmi_identity<T>(op));
+        for (int c = 0; c < count; c++)
+            if (wmi_bits(other.value.at[c]) != wmi_bits(identity.at[c]))
+                wmi_atomic<Op>(&value.at[c], other.value.at[c]);
     }
 };
 
 template <class T, class Op>
 struct wmi_exact_cell {
     static constexpr wmi_cell_kind kind = WMI_CELL_EXACT;
-    wmi_exact_sum<T> sum;
+    static constexpr int count = wmi_components<T>::count;
+    wmi_exact_sum<wmi_component<T>> sums[count];
 
     __device__ __forceinline__ void clear(const Op &) {
-        sum.clear();
+        for (int c = 0; c < count; c++)
+            sums[c].clear();
     }
 
     __device__ __forceinline__ T read(const Op &) const {
-        return sum.rounded();
+        wmi_unpacked<T> parts;
+#pragma unroll
+        for (int c = 0; c < count; c++)
+            parts.at[c] = sums[c].rounded();
+        return wmi_bit_cast<T>(parts);
     }
 
     __device__ __forceinline__ void fold(const Op &, T more, wmi_fold_scope) {
-        sum.add(more);
+        const auto parts = wmi_bit_cast<wmi_unpacked<T>>(more);
+#pragma unroll
+        for (int c = 0; c < count; c++)
+            sums[c].add(parts.at[c]);
     }
 
     __device__ __forceinline__ void merge(const Op &, const wmi_exact_cell &other) {
-        sum.add(other.sum);
+        for (int c = 0; c < count; c++)
+            sums[c].add(other.sums[c]);
     }
 };
 
@@ -64,7 +80,7 @@ struct alignas(WMI_LOCKED_CELL_ALIGNMENT(sizeof(T))) wmi_locked_cell {
     wmi_u32 lock;
 
     __device__ __forceinline__ void clear(const Op &op) {
-        value = wmi_operation<T, Op>::identity(op);
+        value = wmi_identity<T>(op);
         lock = 0;
     }
 
@@ -87,7 +103,7 @@ struct alignas(WMI_LOCKED_CELL_ALIGNMENT(sizeof(T))) wmi_locked_cell {
         for (wmi_u32 i = 0; i < sizeof words / 4; i++)
             words[i] = atomicExch(stored + i, 0);
         T total = more;
-        memcpy(&total, words, sizeof total);
+        memcpy((void *)&total, words, sizeof total);
         total = op(total, more);
         memcpy(words, &total, sizeof total);
         for (wmi_u32 i = 0; i < sizeof words / 4; i++)
@@ -111,35 +127,5 @@ struct alignas(WMI_LOCKED_CELL_ALIGNMENT(sizeof(T))) wmi_locked_cell {
         fold(op, other.value, WMI_IN_GRID);
     }
 };
-
-/* wmi_cell_kind_of, as types: the cell without WM_REPEATABLE and with it. */
-template <class T, class Op,
-          bool Atomic = (wmi_number_like<T> && wmi_operation<T, Op>::code != WM_CUSTOM),
-          bool Rounds = (wmi_kind<T> == 'f' && wmi_operation<T, Op>::code == WM_SUM)>
-struct wmi_cells {
-    typedef wmi_locked_cell<T, Op> unordered, repeatable;
-};
-
-template <class T, class Op>
-struct wmi_cells<T, Op, true, false> {
-    typedef wmi_atomic_cell<T, Op> unordered, repeatable;
-};
-
-template <class T, class Op>
-struct wmi_cells<T, Op, true, true> {
-    typedef wmi_atomic_cell<T, Op> unordered;
-    typedef wmi_exact_cell<T, Op> repeatable;
-};
-
-/* If so, values must be folded singly unless they were grouped in a fixed order. */
-template <class T, class Op>
-WMI_DEVICE bool wmi_is_exact(wmi_u32 how) {
-    return wmi_cells<T, Op>::repeatable::kind == WMI_CELL_EXACT && (how & WM_REPEATABLE);
-}
-
-/* Calls function<Cell>(...) with the cell that `how` asks for. NVRTC takes no generic lambda. */
-#define WMI_WITH_CELL(T, Op, how, function, ...)                                                   \
-    (wmi_is_exact<T, Op>(how) ? function<typename wmi_cells<T, Op>::repeatable>(__VA_ARGS__)       \
-                              : function<typename wmi_cells<T, Op>::unordered>(__VA_ARGS__))
 
 #endif

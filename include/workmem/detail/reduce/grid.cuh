@@ -13,10 +13,11 @@
 #define WORKMEM_DETAIL_REDUCE_GRID_CUH
 
 #include "../workspace/views.cuh"
-#include "cells.cuh"
+#include "cell_choice.cuh"
+#include "group.cuh"
 #include "tree.cuh"
 
-/* An open reduction, as one thread sees it. */
+/* An open reduction, as one thread sees it. Here and below, T is the accumulator. */
 template <class T, class Op>
 struct wmi_reduction {
     Op op;
@@ -35,7 +36,7 @@ struct wmi_reduction {
     wmi_grid_record *grid_record; /* NULL if only the block reduces */
     char *rows, *my_row;
     wmi_u32 row_count;
-    T *result;
+    wmi_element<T> *result;
 
     wmi_u32 bad_index;       /* the latest index that was out of range, */
     wmi_site bad_index_site; /* unless the line is 0 */
@@ -46,32 +47,12 @@ struct wmi_reduction {
 
     __device__ __forceinline__ void record_fault(wmi_space_fault_kind kind, wmi_site where,
                                                  wmi_u64 found = 0, wmi_u64 wanted = 0) const {
-        wmi_record_space_fault(out.metadata, {kind, found, wanted, array, sizeof(T)}, where);
+        wmi_record_space_fault(out.metadata, {kind, found, wanted, array, sizeof *result}, where);
     }
 
     [[noreturn]] __device__ __forceinline__ void stop(wmi_space_fault_kind kind,
                                                       wmi_site where) const {
         wmi_stop(out, {kind, 0, 0, array}, where);
-    }
-};
-
-/* Threads that work together: the block's, or with `lanes` only those of one warp. */
-struct wmi_group : wmi_live_threads {
-    wmi_u32 lanes;
-
-    __device__ __forceinline__ void sync() const {
-        lanes ? __syncwarp(lanes) : __syncthreads();
-    }
-
-    /* Runs `job` in one thread, once all have arrived, and gives its answer to all. */
-    template <class Job>
-    __device__ __forceinline__ wmi_u32 run_in_leader(wmi_block_record *block_record,
-                                                     Job job) const {
-        sync();
-        if (rank == 0)
-            block_record->broadcast = job();
-        sync();
-        return block_record->broadcast;
     }
 };
 
@@ -115,7 +96,7 @@ WMI_DEVICE wmi_u32 wmi_claim_chunk(const wmi_reduction<T, Op> &r, wmi_u32 serial
 /* Returns once the rows are clear and the first holds `initial`. It is a barrier. */
 template <class T, class Op, class Cell>
 WMI_DEVICE void wmi_prepare_rows(const wmi_reduction<T, Op> &r, wmi_group group, wmi_u32 serial,
-                                 Cell *rows, const T *initial) {
+                                 Cell *rows, const wmi_element<T> *initial) {
     constexpr wmi_u32 chunk_cells = 65536 / sizeof(Cell);
     const size_t cells = (size_t)r.row_count * r.length;
     const wmi_u32 chunks = (wmi_u32)((cells + chunk_cells - 1) / chunk_cells);
@@ -133,7 +114,8 @@ WMI_DEVICE void wmi_prepare_rows(const wmi_reduction<T, Op> &r, wmi_group group,
         WMI_NO_UNROLL
         for (size_t i = first + group.rank; i < first + chunk_cells && i < cells; i += group.size) {
             if (initial && i < r.length) {
-                const T start = initial[i]; /* before the cell, which it may be, is cleared */
+                const T start =
+                    wmi_widen<T>(initial[i]); /* before the cell, which it may be, is cleared */
                 rows[i].clear(r.op);
                 rows[i].fold(r.op, start, WMI_IN_GRID);
             } else {
@@ -162,10 +144,23 @@ WMI_DEVICE void wmi_join_rows(const wmi_reduction<T, Op> &, wmi_group, Cell * /*
 
 template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_read_cells(const wmi_reduction<T, Op> &r, wmi_group group, const char *cells,
-                               T *values) {
+                               wmi_element<T> *values) {
+    size_t i = group.rank;
+    if constexpr (Cell::kind ==
+                  WMI_CELL_WIDENED) { /* Several loads at once, to hide their latency. */
+        constexpr int batch = 8 / wmi_components<T>::count;
+        WMI_NO_UNROLL
+        for (; i + (batch - 1) * group.size < r.length; i += batch * group.size) {
+            T totals[batch];
+            for (int k = 0; k < batch; k++)
+                totals[k] = ((const Cell *)cells)[i + k * group.size].read(r.op);
+            for (int k = 0; k < batch; k++)
+                values[i + k * group.size] = wmi_narrow(totals[k]);
+        }
+    }
     WMI_NO_UNROLL
-    for (size_t i = group.rank; i < r.length; i += group.size)
-        values[i] = ((const Cell *)cells)[i].read(r.op);
+    for (; i < r.length; i += group.size)
+        values[i] = wmi_narrow(((const Cell *)cells)[i].read(r.op));
 }
 
 /* Counts the block out, and is true in the last. */

@@ -1,24 +1,17 @@
-/* The numbers that the built-in operations take, and those operations, plain and atomic. */
+/* Sums and extremes of 32- and 64-bit numbers, plain and atomic. */
 #ifndef WORKMEM_DETAIL_REDUCE_NUMBERS_CUH
 #define WORKMEM_DETAIL_REDUCE_NUMBERS_CUH
 
-#include "../../reduce.h"
 #include "../workspace/array.h"
-
-template <bool>
-struct wmi_bool_constant {};
 
 template <class T>
 constexpr bool wmi_number_like = wmi_kind<T> != 0 && (sizeof(T) == 4 || sizeof(T) == 8);
 
-template <class T>
-using wmi_is_number = wmi_bool_constant<wmi_number_like<T>>;
-
 template <class To, class From>
-WMI_DEVICE To wmi_bit_cast(From from) {
+WMI_DEVICE To wmi_bit_cast(const From &from) {
     static_assert(sizeof(To) == sizeof(From), "the sizes differ");
     To to;
-    memcpy(&to, &from, sizeof to);
+    memcpy((void *)&to, &from, sizeof to);
     return to;
 }
 
@@ -41,8 +34,8 @@ struct wmi_words<8> {
 
 template <class T>
 struct wmi_number : wmi_words<sizeof(T)> {
-    static_assert(wmi_number_like<T>, "wm_min and wm_max take float, double, and 32- and 64-bit "
-                                      "integers: write an operation for another type");
+    static_assert(wmi_number_like<T>, "a minimum or maximum takes single integers or floats: write "
+                                      "an operation for another type");
     typedef typename wmi_words<sizeof(T)>::natural natural;
     static constexpr bool is_real = wmi_kind<T> == 'f';
     static constexpr bool is_signed = wmi_kind<T> != 'u';
@@ -64,14 +57,10 @@ WMI_DEVICE bool wmi_is_nan(T value) {
            (wmi_bits(value) & ~wmi_number<T>::sign) > wmi_number<T>::infinity;
 }
 
+/* Integers wrap. */
 template <class T>
-WMI_DEVICE T wmi_plus(T a, T b, wmi_bool_constant<true> /* a number */) {
+WMI_DEVICE T wmi_add(T a, T b) {
     return wmi_number<T>::is_real ? a + b : T(wmi_bits(a) + wmi_bits(b));
-}
-
-template <class T>
-WMI_DEVICE T wmi_plus(T a, T b, wmi_bool_constant<false>) {
-    return a + b;
 }
 
 /* When neither is less, the two are equal, or zeros, or one is NaN: then the OR of their bits is
@@ -92,16 +81,16 @@ WMI_DEVICE T wmi_greater(T a, T b) {
     return a < b ? b : b < a ? a : wmi_bit_cast<T>(tie);
 }
 
-WMI_DEVICE void wmi_atomic_plus(float *total, float value) {
+WMI_DEVICE void wmi_atomic_add(float *total, float value) {
     atomicAdd(total, value);
 }
 
-WMI_DEVICE void wmi_atomic_plus(double *total, double value) {
+WMI_DEVICE void wmi_atomic_add(double *total, double value) {
     atomicAdd(total, value);
 }
 
 template <class T>
-WMI_DEVICE void wmi_atomic_plus(T *total, T value) {
+WMI_DEVICE void wmi_atomic_add(T *total, T value) {
     atomicAdd((typename wmi_number<T>::natural *)total, wmi_bits(value));
 }
 
@@ -127,51 +116,5 @@ WMI_DEVICE void wmi_atomic_extreme(T *extreme, T value) {
         atomicMax((natural *)extreme, bits);
     }
 }
-
-struct wm_sum;
-struct wm_min;
-struct wm_max;
-
-/* What a reduction needs to know of an operation. Only the built-in ones have `atomic`. */
-template <class T, class Op>
-struct wmi_operation {
-    static constexpr wmi_u32 code = WM_CUSTOM;
-    WMI_DEVICE T identity(const Op &op) {
-        return op.identity();
-    }
-};
-
-template <class T>
-struct wmi_operation<T, wm_sum> {
-    static constexpr wmi_u32 code = WM_SUM;
-    WMI_DEVICE T identity(const wm_sum &) {
-        return T();
-    }
-    WMI_DEVICE void atomic(T *total, T value) {
-        wmi_atomic_plus(total, value);
-    }
-};
-
-template <class T>
-struct wmi_operation<T, wm_min> {
-    static constexpr wmi_u32 code = WM_MIN;
-    WMI_DEVICE T identity(const wm_min &) {
-        return wmi_bit_cast<T>(wmi_number<T>::highest);
-    }
-    WMI_DEVICE void atomic(T *least, T value) {
-        wmi_atomic_extreme<true>(least, value);
-    }
-};
-
-template <class T>
-struct wmi_operation<T, wm_max> {
-    static constexpr wmi_u32 code = WM_MAX;
-    WMI_DEVICE T identity(const wm_max &) {
-        return wmi_bit_cast<T>(wmi_number<T>::lowest);
-    }
-    WMI_DEVICE void atomic(T *greatest, T value) {
-        wmi_atomic_extreme<false>(greatest, value);
-    }
-};
 
 #endif

@@ -1,4 +1,4 @@
-/* The streaming form, and the end of a thread's part in a reduction.
+/* The streaming form.
  *
  * Shuffling each value across the warp would cost ten instructions for a double. Instead a thread
  * stores it in its own column of a window in shared memory, which covers a few neighbouring
@@ -65,7 +65,7 @@ template <class T, class Op>
 WMI_DEVICE void wmi_pad(const Op &op, T *column, wmi_u32 from, wmi_u32 to) {
     WMI_NO_UNROLL
     for (wmi_u32 line = from; line < to; line++)
-        column[line * wmi_column<T>::pitch] = wmi_operation<T, Op>::identity(op);
+        column[line * wmi_column<T>::pitch] = wmi_identity<T>(op);
 }
 
 /* Flushes a padded column, together with the converged lanes that have the same indices. */
@@ -172,48 +172,6 @@ WMI_DEVICE void wmi_stream(wmi_reduction<T, Op> &r, wmi_column<T> &column, wmi_u
     *column.next_place = value;
     column.next_place += column.pitch;
     column.next = index + 1;
-}
-
-template <class T, class Op>
-WMI_DEVICE void wmi_finish(wmi_reduction<T, Op> &r, wmi_column<T> &column, T *block_result,
-                           wmi_site site) {
-    wmi_require_open(r, site);
-    if (block_result && !(r.how & WM_BLOCK_TOTALS)) {
-        r.record_fault(WMI_FAULT_NO_BLOCK_TOTALS, site);
-        block_result = nullptr;
-    }
-    wmi_flush_column(r, column);
-    wmi_report_bad_index(r);
-    r.finished = true;
-    const wmi_group group = {wmi_count_live_threads(), 0};
-    if (block_result)
-        WMI_WITH_CELL(T, Op, r.how, wmi_read_cells, r, group, r.nearest(), block_result);
-    if (r.grid_record)
-        WMI_WITH_CELL(T, Op, r.how, wmi_merge_block, r, group);
-    group.sync();
-}
-
-/* A destructor cannot use a barrier, which would pair with the user's own. So threads decrement a
- * count. If it reaches zero, nobody called wmi_finish, and the last lanes merge the block's
- * bins. */
-template <class T, class Op>
-WMI_DEVICE void wmi_leave_reduction(const wmi_reduction<T, Op> &r, wmi_column<T> &column) {
-    wmi_flush_column(r, column);
-    wmi_report_bad_index(r);
-    const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), wmi_shared_address(r.block_record));
-    const wmi_group group = {wmi_live_threads_of(lanes), lanes};
-    group.sync();
-    wmi_u32 inside = 0;
-    if (group.rank == 0) {
-        wmi_block_fence(); /* a release, for whoever is last or passes wmi_finish's barrier */
-        inside = atomicSub(&r.block_record->inside, group.size);
-        WMI_ASSERT(inside >= group.size);
-        wmi_block_fence(); /* and its acquire */
-    }
-    if (__shfl_sync(lanes, inside, (int)wmi_lowest_bit(lanes)) != group.size || !r.grid_record)
-        return;
-    group.sync();
-    WMI_WITH_CELL(T, Op, r.how, wmi_merge_block, r, group);
 }
 
 #endif

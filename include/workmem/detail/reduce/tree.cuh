@@ -6,6 +6,7 @@
 
 #include "../common/block.cuh"
 #include "../workspace/reduction_layout.h"
+#include "accumulator.cuh"
 
 #define WMI_ALL_LANES 0xffffffffu
 
@@ -42,6 +43,12 @@ struct wmi_tile {
     static constexpr wmi_u32 width = fit >= 8 ? 8 : fit >= 4 ? 4 : fit >= 2 ? 2 : 1;
 };
 
+/* One of the caller's values as the accumulator T. It converts to the element first. */
+template <class T, class Value>
+WMI_DEVICE T wmi_accept(const Value &value) {
+    return wmi_widen<T>(wmi_element<T>(value));
+}
+
 template <class Values>
 constexpr bool wmi_fits_registers = false;
 template <class Element, size_t Length>
@@ -57,10 +64,10 @@ struct wmi_tile_loader {
     /* Copies `count` elements from `first`. Places beyond them get a value that is not used. */
     template <wmi_u32 Width>
     __device__ __forceinline__ void fetch(T (&tile)[Width], wmi_u32 first, wmi_u32 count) {
-        tile[0] = values[first];
+        tile[0] = wmi_accept<T>(values[first]);
 #pragma unroll
         for (wmi_u32 e = 1; e < Width; e++)
-            tile[e] = e < count ? T(values[first + e]) : tile[0];
+            tile[e] = e < count ? wmi_accept<T>(values[first + e]) : tile[0];
     }
 };
 
@@ -73,7 +80,7 @@ struct wmi_tile_loader<T, Element[Length], true> {
     __device__ __forceinline__ wmi_tile_loader(const Element (&given)[Length]) {
 #pragma unroll
         for (wmi_u32 i = 0; i < Length; i++)
-            rest[i] = given[i];
+            rest[i] = wmi_accept<T>(given[i]);
     }
 
     template <wmi_u32 Width>
@@ -94,7 +101,7 @@ WMI_DEVICE T wmi_shuffle(wmi_u32 lanes, T value, wmi_u32 source) {
 #pragma unroll
     for (wmi_u32 &word : words)
         word = __shfl_sync(lanes, word, (int)source);
-    memcpy(&value, words, sizeof value);
+    memcpy((void *)&value, words, sizeof value);
     return value;
 }
 

@@ -105,7 +105,7 @@ typedef enum wmi_space_fault_kind {
     WMI_FAULT_NOT_READY,
     WMI_FAULT_NO_SLOT,
     WMI_FAULT_NOT_LISTED_SHARED,
-WMI_FAULT_TAG, /* found: the kernel's; wanted: the plan's */
+    WMI_FAULT_TAG,   /* found: the kernel's; wanted: the plan's */
     WMI_FAULT_INDEX, /* found: the index; wanted: the length */
     WMI_FAULT_GUARD, /* found: a damaged element's offset; wanted: the array's bytes */
 
@@ -184,10 +184,10 @@ typedef struct wmi_space_fields {
     wmi_u32 shape;
     wmi_u32 shared_bytes;
     wmi_u32 shared_alignment;
-    wmi_u32 shared_zeroed;               /* leading bytes to clear */
-    wmi_u32 slot_mode;                   /* a wmi_slot_mode */
+    wmi_u32 shared_zeroed;      /* leading bytes to clear */
+    wmi_u32 slot_mode;          /* a wmi_slot_mode */
     wmi_u32 in_slot, on_demand; /* a bit for each array, as in the next two */
-unsigned short guarded, listed_shared;
+    unsigned short guarded, listed_shared;
 
     wmi_u32 serial;      /* differs between handles that share launch memory; never 0 */
     wmi_u64 blocks;      /* in the grid that the handle was made for */

@@ -11,9 +11,13 @@
 #include "../../space.h"
 
 enum {
-    WMI_OPERATIONS = WM_SUM | WM_MIN | WM_MAX | WM_CUSTOM,
-    WMI_WINDOW_BITS = 0xff, /* elements that a thread's window holds, or 0 */
-    WMI_HAS_BINS = 0x8000,  /* the block has bins, in shared memory or its slot */
+    WMI_BY_INDEX = WM_ARGMIN & WM_ARGMAX,
+    WMI_ON_WHOLE_ELEMENTS = WM_CUSTOM + WMI_BY_INDEX, /* operations that see no components */
+    WMI_SKIPS_NANS = WM_NANMIN & WM_NANMAX,
+    WMI_OPERATIONS = WM_SUM | WM_MIN | WM_MAX | WM_CUSTOM | WMI_BY_INDEX | WMI_SKIPS_NANS,
+    WMI_WINDOW_BITS = 0x1f, /* elements that a thread's window holds, or 0 */
+    WMI_OPAQUE = 0x80, /* it was listed with kind 0, so the plan sized its cells as a struct's */
+    WMI_HAS_BINS = 0x8000, /* the block has bins, in shared memory or its slot */
     WMI_LARGEST_REDUCED = 64,
     WMI_NARROWEST_WINDOW = 4,
     WMI_ROWS_UNIT = 256
@@ -21,10 +25,10 @@ enum {
 
 /* A block's record of one reduction: zero at WM_ENTER, and followed by the warps' windows. */
 typedef struct wmi_block_record {
-    wmi_u32 inside;    /* threads that have opened the reduction and not yet left it */
+    wmi_u32 inside;    /* threads that have opened it and not yet left; see reduce/leave.cuh */
     wmi_u32 joined;    /* nonzero once the block has been counted into the grid's result */
     wmi_u32 broadcast; /* from the leader to the others, across a barrier */
-    wmi_u32 unused;
+    wmi_u32 arrivals;  /* at the barrier of a wmi_group that has several parts */
 } wmi_block_record;
 
 /* The grid's record of one reduction. The launch's memory opens with one for each array number. */
@@ -37,26 +41,17 @@ typedef struct wmi_grid_record {
 
 /* How many threads can combine into one element at once. */
 typedef enum wmi_cell_kind {
-    WMI_CELL_ATOMIC, /* the number itself, so the caller's result can be the only row */
-    WMI_CELL_EXACT,  /* a fixed-point sum that no order of additions can change */
-    WMI_CELL_LOCKED  /* a value and a lock */
+    WMI_CELL_ATOMIC,  /* the element itself, so the caller's result can be the only row */
+    WMI_CELL_WIDENED, /* 8- or 16-bit numbers, as atomics of 32 bits */
+    WMI_CELL_EXACT,   /* fixed-point sums that no order of additions can change */
+    WMI_CELL_LOCKED   /* a value and a lock */
 } wmi_cell_kind;
-
-WMI_BOTH wmi_cell_kind wmi_cell_kind_of(wmi_u32 how, size_t size, int kind) {
-    const wmi_u32 operation = how & WMI_OPERATIONS;
-    if (operation == WM_CUSTOM || kind == 0 || (size != 4 && size != 8))
-        return WMI_CELL_LOCKED;
-    const bool rounds = operation == WM_SUM && kind == 'f';
-    return rounds && (how & WM_REPEATABLE) ? WMI_CELL_EXACT : WMI_CELL_ATOMIC;
-}
 
 #define WMI_EXACT_CELL_BYTES(size) ((size) == 4 ? 96 : 656)
 #define WMI_LOCKED_CELL_ALIGNMENT(size) ((size) % 16 == 0 ? 16 : (size) % 8 == 0 ? 8 : 4)
 
-WMI_BOTH size_t wmi_cell_bytes(wmi_cell_kind cell, size_t size) {
-    if (cell == WMI_CELL_LOCKED)
-        return (size + 3) / 4 * 4 + WMI_LOCKED_CELL_ALIGNMENT(size);
-    return cell == WMI_CELL_EXACT ? WMI_EXACT_CELL_BYTES(size) : size;
+WMI_BOTH size_t wmi_locked_cell_bytes(size_t size) {
+    return (size + 3) / 4 * 4 + WMI_LOCKED_CELL_ALIGNMENT(size);
 }
 
 /* Rows of locked cells; block b uses row b % rows. WM_REPEATABLE needs a row for each block, to fix

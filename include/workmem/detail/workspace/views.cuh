@@ -97,7 +97,8 @@ constexpr bool wmi_on_chip<wmi_shared_arrays<OnChip>> = OnChip;
 
 /* Checks that the plan lists array `index` with this form and element, and finds it. */
 template <class T, wmi_form Form, class Space>
-WMI_DEVICE wmi_view<T> wmi_open(const Space &handle, wmi_u32 index, wmi_site site, int kind = WMI_KIND(T)) {
+WMI_DEVICE wmi_view<T> wmi_open(const Space &handle, wmi_u32 index, wmi_site site,
+                                int kind = WMI_KIND(T)) {
     const wmi_space_fields &space = handle.wmi;
     const wmi_exit_state out = wmi_exit_state_of<wmi_on_chip<Space>>(space);
     const wmi_u32 tag = wmi_tag(sizeof(T), kind, Form);
@@ -106,9 +107,9 @@ WMI_DEVICE wmi_view<T> wmi_open(const Space &handle, wmi_u32 index, wmi_site sit
         wmi_stop(out, {listed != tag ? WMI_FAULT_TAG : WMI_FAULT_NOT_READY, tag, listed, index},
                  site);
     if (wmi_is_shared_only<Space> && __builtin_expect(!(space.listed_shared >> index & 1), 0))
-wmi_stop(out, {WMI_FAULT_NOT_LISTED_SHARED, 0, 0, index}, site);
-const wmi_space_array &array = space.arrays[index];
-return {wmi_locate<(wmi_on_chip<Space> || wmi_is_shared_only<Space>)>(space, index, Form),
+        wmi_stop(out, {WMI_FAULT_NOT_LISTED_SHARED, 0, 0, index}, site);
+    const wmi_space_array &array = space.arrays[index];
+    return {wmi_locate<(wmi_on_chip<Space> || wmi_is_shared_only<Space>)>(space, index, Form),
             Form == WMI_FORM_INTERLEAVED ? (wmi_u32)array.stride : (wmi_u32)sizeof(T),
             {array.extents[0], array.extents[1], array.extents[2]},
             index,
