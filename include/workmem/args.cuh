@@ -10,16 +10,19 @@
 #include "detail/args/types.cuh"
 
 /* One array of each of `Types`, with room inline for `Capacity` bytes; each array starts at a
- * multiple of 16. A launch copies the whole capacity, used or not. */
+ * multiple of 16, or of the types' largest alignment, up to 128. A launch copies the whole
+ * capacity, used or not. */
 template <size_t Capacity, class... Types>
 struct wm_sized_args {
     static_assert(sizeof...(Types) > 0 && Capacity > 0, "args need an array and some capacity");
-    static_assert(WM_ARGS_SIZE(sizeof...(Types), Capacity) <= WMI_PARAMETER_LIMIT,
+    static_assert(WM_ALIGNED_ARGS_SIZE(sizeof...(Types), Capacity, wmi_args_alignment<Types...>) <=
+                      WMI_PARAMETER_LIMIT,
                   "the capacity is beyond CUDA's limit on kernel parameters: declare less, and "
                   "let staging carry the rest");
     wmi_args_head wmi_head;
     wmi_args_span wmi_spans[sizeof...(Types)];
-    alignas(WMI_ARGS_ALIGNMENT) char wmi_bytes[WMI_ARGS_ROUND_UP(Capacity)];
+    alignas(wmi_args_alignment<Types...>) char wmi_bytes[WMI_ARGS_ROUND_UP(
+        Capacity, wmi_args_alignment<Types...>)];
 };
 
 /* Args with the default inline capacity. */
@@ -83,7 +86,8 @@ template <size_t Capacity, class... Types>
 static inline wm_status wm_args_pack(wm_sized_args<Capacity, Types...> *args, wm_staging *staging,
                                      cudaStream_t stream, wmi_host_array_of<Types>... arrays) {
     const wm_arg untyped[] = {arrays.untyped...};
-    return wm_args_pack_untyped(args, sizeof *args, staging, stream, untyped, sizeof...(Types));
+    return wm_args_pack_aligned(args, sizeof *args, wmi_args_alignment<Types...>, staging, stream,
+                                untyped, sizeof...(Types));
 }
 
 #endif

@@ -13,7 +13,11 @@
 #define WM_ARGS_CAPACITY 4000
 
 /* The sizeof of the args that hold `count` arrays in `capacity` bytes. */
-#define WM_ARGS_SIZE(count, capacity) (WMI_ARGS_HEAD_SIZE(count) + WMI_ARGS_ROUND_UP(capacity))
+#define WM_ARGS_SIZE(count, capacity) WM_ALIGNED_ARGS_SIZE(count, capacity, WMI_ARGS_ALIGNMENT)
+
+/* The same where the most aligned element has an `alignment` of 16 to 128 bytes. */
+#define WM_ALIGNED_ARGS_SIZE(count, capacity, alignment)                                           \
+    (WMI_ARGS_HEAD_SIZE(count, alignment) + WMI_ARGS_ROUND_UP(capacity, alignment))
 
 #ifndef __CUDACC_RTC__
 #include "detail/common/host_stream.h"
@@ -57,6 +61,17 @@ typedef struct wm_arg {
  *          array empty. */
 WMI_API wm_status wm_args_pack_untyped(void *args, size_t args_size, wm_staging *staging,
                                        cudaStream_t stream, const wm_arg *arrays, size_t count);
+
+/* wm_args_pack_untyped for elements that are aligned beyond 16 bytes. `alignment` is the largest
+ * of theirs, up to 128, and `args_size` = WM_ALIGNED_ARGS_SIZE(count, capacity, alignment).
+ *
+ * Waits:   as wm_args_pack_untyped does.
+ * Capture: yes; staged arrays are copied once, and kept as long as the graph.
+ * Threads: any, each with its own `args`.
+ * Errors:  those of wm_args_pack_untyped. */
+WMI_API wm_status wm_args_pack_aligned(void *args, size_t args_size, size_t alignment,
+                                       wm_staging *staging, cudaStream_t stream,
+                                       const wm_arg *arrays, size_t count);
 
 /* Ends a pack, once the launches that take it have been issued. Its stream must still exist. Args
  * that went inline, or whose pack failed, hold nothing, and releasing them is harmless.

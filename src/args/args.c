@@ -1,6 +1,7 @@
 /* Lays host arrays out in an args parameter, or hands them to staging. */
 #include <workmem/args.h>
 
+#include "common/bounds.h"
 #include "common/error.h"
 #include "staging.h"
 
@@ -10,7 +11,7 @@ enum { ARRAYS_NAMED = 32 }; /* in a refusal; the rest are only counted */
 
 typedef struct array_list {
     const wm_arg *arrays;
-    size_t count;
+    size_t count, alignment;
 } array_list;
 
 static size_t bytes_of(const wm_arg *array) {
@@ -33,7 +34,7 @@ static wm_status measure(const char *call, array_list list, size_t *total) {
         if (!array->data && bytes > 0)
             return wmi_fail(WM_ERROR_ARGUMENT, "%s: array %zu is NULL, with a length of %s", call,
                             i, wmi_count(array->length).text);
-        *total = WMI_ARGS_ROUND_UP(*total) + bytes;
+        *total = wmi_align(*total, list.alignment) + bytes;
     }
     return WM_OK;
 }
@@ -44,7 +45,7 @@ static void copy_arrays(char *to, const void *context) {
         const size_t bytes = bytes_of(&list->arrays[i]);
         if (bytes > 0)
             memcpy(to, list->arrays[i].data, bytes);
-        to += WMI_ARGS_ROUND_UP(bytes);
+        to += wmi_align(bytes, list->alignment);
     }
 }
 
@@ -53,14 +54,14 @@ static void write_spans(char *to, array_list list) {
     for (size_t i = 0; i < list.count; i++) {
         const wmi_args_span span = {(wmi_u32)offset, (wmi_u32)list.arrays[i].length};
         memcpy(to + i * sizeof span, &span, sizeof span);
-        offset += WMI_ARGS_ROUND_UP(bytes_of(&list.arrays[i]));
+        offset += wmi_align(bytes_of(&list.arrays[i]), list.alignment);
     }
 }
 
 static wm_status refuse(const char *call, array_list list, size_t total, size_t capacity,
                         const wm_staging *staging) {
-    wmi_fail(WM_ERROR_NO_MEMORY, "%s: the arrays take %s B, each from a multiple of %d (", call,
-             wmi_count(total).text, WMI_ARGS_ALIGNMENT);
+    wmi_fail(WM_ERROR_NO_MEMORY, "%s: the arrays take %s B, each from a multiple of %zu (", call,
+             wmi_count(total).text, list.alignment);
     for (size_t i = 0; i < list.count && i < ARRAYS_NAMED; i++)
         wmi_fail(WM_ERROR_NO_MEMORY, "%s%sarray %zu: %s B", wm_last_error(), i ? "; " : "", i,
                  wmi_count(bytes_of(&list.arrays[i])).text);
@@ -74,26 +75,32 @@ static wm_status refuse(const char *call, array_list list, size_t total, size_t 
                     wm_last_error(), wmi_count(wmi_staging_bytes(staging)).text);
 }
 
-wm_status wm_args_pack_untyped(void *args, size_t args_size, wm_staging *staging,
+wm_status wm_args_pack_aligned(void *args, size_t args_size, size_t alignment, wm_staging *staging,
                                cudaStream_t stream, const wm_arg *arrays, size_t count) {
     const char *const call = "wm_args_pack";
     if (!args)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: args is NULL", call);
     if (args_size >= sizeof(wmi_args_head))
         memset(args, 0, sizeof(wmi_args_head));
-    if (args_size > WMI_PARAMETER_LIMIT || args_size % WMI_ARGS_ALIGNMENT || count > args_size ||
-        args_size <= WMI_ARGS_HEAD_SIZE(count))
-        return wmi_fail(WM_ERROR_ARGUMENT,
-                        "%s: args_size is %zu for %zu arrays: it must be WM_ARGS_SIZE(count, "
-                        "capacity), and at most %d",
-                        call, args_size, count, WMI_PARAMETER_LIMIT);
-    const size_t head_size = WMI_ARGS_HEAD_SIZE(count);
+    if (alignment < WMI_ARGS_ALIGNMENT || alignment > WMI_ARGS_MOST_ALIGNED ||
+        (alignment & (alignment - 1)))
+        return wmi_fail(WM_ERROR_ARGUMENT, "%s: alignment is %zu, and must be 16, 32, 64 or 128",
+                        call, alignment);
+    if (args_size > WMI_PARAMETER_LIMIT || args_size % alignment || count > args_size ||
+        args_size <= WMI_ARGS_HEAD_SIZE(count, alignment))
+        return wmi_fail(
+            WM_ERROR_ARGUMENT, "%s: args_size is %zu for %zu arrays: it must be %s, and at most %d",
+            call, args_size, count,
+            alignment == WMI_ARGS_ALIGNMENT ? "WM_ARGS_SIZE(count, capacity)"
+                                            : "WM_ALIGNED_ARGS_SIZE(count, capacity, alignment)",
+            WMI_PARAMETER_LIMIT);
+    const size_t head_size = WMI_ARGS_HEAD_SIZE(count, alignment);
     const size_t capacity = args_size - head_size;
     memset(args, 0, head_size); /* A launch after a failed pack finds every array empty. */
     if (!arrays || count == 0)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: there are no arrays", call);
 
-    const array_list list = {arrays, count};
+    const array_list list = {arrays, count, alignment};
     size_t total;
     WMI_TRY(measure(call, list, &total));
     if (total <= capacity) {
@@ -102,11 +109,18 @@ wm_status wm_args_pack_untyped(void *args, size_t args_size, wm_staging *staging
         if (!staging || total > wmi_staging_bytes(staging))
             return refuse(call, list, total, capacity, staging);
         wmi_args_head head;
-        WMI_TRY(wmi_staging_send(call, staging, stream, total, copy_arrays, &list, &head));
+        WMI_TRY(
+            wmi_staging_send(call, staging, stream, total, alignment, copy_arrays, &list, &head));
         memcpy(args, &head, sizeof head);
     }
     write_spans((char *)args + sizeof(wmi_args_head), list);
     return WM_OK;
+}
+
+wm_status wm_args_pack_untyped(void *args, size_t args_size, wm_staging *staging,
+                               cudaStream_t stream, const wm_arg *arrays, size_t count) {
+    return wm_args_pack_aligned(args, args_size, WMI_ARGS_ALIGNMENT, staging, stream, arrays,
+                                count);
 }
 
 wm_status wm_args_release(const void *args, wm_staging *staging) {

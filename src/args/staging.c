@@ -8,6 +8,7 @@
  * Segments are freed in any order, so a slow stream or a long-lived graph blocks no other. */
 #include "staging.h"
 
+#include "common/bounds.h"
 #include "common/context.h"
 #include "common/error.h"
 #include "common/graph_watch.h"
@@ -120,14 +121,14 @@ static wm_status keep_a_spare(const char *call, wm_staging *staging) {
 }
 
 /* Places the spare segment in the lowest gap that fits; NULL if none does. */
-static segment *allocate_first_fit(wm_staging *staging, size_t bytes) {
+static segment *allocate_first_fit(wm_staging *staging, size_t bytes, size_t alignment) {
     size_t offset = 0;
     segment **link = &staging->in_use;
     for (; *link && offset + bytes > (*link)->offset; link = &(*link)->next)
-        offset = WMI_ARGS_ROUND_UP((*link)->offset + (*link)->bytes);
+        offset = wmi_align((*link)->offset + (*link)->bytes, alignment);
     if (offset + bytes > staging->bytes)
         return NULL;
-    WMI_ASSERT(staging->spare && offset % WMI_ARGS_ALIGNMENT == 0);
+    WMI_ASSERT(staging->spare && offset % alignment == 0);
     segment *p = staging->spare;
     staging->spare = p->next;
     *p = (segment){.next = *link,
@@ -143,13 +144,14 @@ static segment *allocate_first_fit(wm_staging *staging, size_t bytes) {
 
 /* Gives a segment, or NULL and the bytes that each kind of holder has. */
 static wm_status try_to_allocate(const char *call, wm_staging *staging, size_t bytes,
-                                 segment **in_use, held_bytes *held) {
-    *in_use = NULL;
+                                 size_t alignment, segment **placed, held_bytes *held) {
+    *placed = NULL;
     WMI_TRY(keep_a_spare(call, staging));
-    if (staging->in_use_count < staging->sweep_at && (*in_use = allocate_first_fit(staging, bytes)))
+    if (staging->in_use_count < staging->sweep_at &&
+        (*placed = allocate_first_fit(staging, bytes, alignment)))
         return WM_OK;
     WMI_TRY(sweep(call, staging, held));
-    *in_use = allocate_first_fit(staging, bytes);
+    *placed = allocate_first_fit(staging, bytes, alignment);
     return WM_OK;
 }
 
@@ -185,13 +187,14 @@ static wm_status release(const char *call, wm_staging *staging, const wmi_args_h
 /* The wait ends: no other thread allocates meanwhile, and streams hold segments only for work that
  * has been issued. Another thread's release, or the destruction of a graph, may never come, so
  * waiting for those times out. */
-static wm_status allocate(const char *call, wm_staging *staging, size_t bytes, segment **in_use) {
+static wm_status allocate(const char *call, wm_staging *staging, size_t bytes, size_t alignment,
+                          segment **placed) {
     held_bytes held = {0};
     for (long waited_ns = 0; waited_ns < TIMEOUT_NS;) {
         pthread_mutex_lock(&staging->lock);
-        const wm_status status = try_to_allocate(call, staging, bytes, in_use, &held);
+        const wm_status status = try_to_allocate(call, staging, bytes, alignment, placed, &held);
         pthread_mutex_unlock(&staging->lock);
-        if (status != WM_OK || *in_use)
+        if (status != WM_OK || *placed)
             return status;
         if (held.streams > 0) {
             thrd_yield();
@@ -221,12 +224,13 @@ static wm_status copy_to_device(const char *call, const wm_staging *staging, seg
 }
 
 wm_status wmi_staging_send(const char *call, wm_staging *staging, cudaStream_t stream, size_t bytes,
-                           wmi_staging_filler *fill, const void *context, wmi_args_head *head) {
+                           size_t alignment, wmi_staging_filler *fill, const void *context,
+                           wmi_args_head *head) {
     wmi_context_scope scope;
     WMI_TRY(wmi_context_enter(call, &staging->context, &scope));
     segment *p = NULL;
     pthread_mutex_lock(&staging->turn);
-    wm_status status = allocate(call, staging, bytes, &p);
+    wm_status status = allocate(call, staging, bytes, alignment, &p);
     pthread_mutex_unlock(&staging->turn);
     if (p) {
         p->stream = stream;

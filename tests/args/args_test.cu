@@ -128,6 +128,46 @@ static void arrays_of_several_types_keep_apart(void) {
     assert_ok(wm_staging_destroy(staging));
 }
 
+struct alignas(128) line {
+    unsigned first;
+};
+
+typedef wm_sized_args<384, char, line> aligned_args;
+static_assert(sizeof(aligned_args) == WM_ALIGNED_ARGS_SIZE(2, 384, 128));
+
+static __global__ void read_lines(char /* so that the args need padding */,
+                                  const __grid_constant__ aligned_args args, counters *counts) {
+    const wm_arg_view<line> lines = wm_args_array<1>(args);
+    const volatile size_t address = (size_t)lines.data(); /* or its alignment would be assumed */
+    counts->wrong += address % alignof(line) != 0 || wm_args_array<0>(args)[2] != 'c';
+    for (unsigned i = 0; i < lines.size(); i++, counts->read++)
+        counts->wrong += lines[i].first != i || lines.data()[i].first != i;
+}
+
+static void elements_keep_their_alignment(void) {
+    const line lines[] = {{0}, {1}, {2}, {3}};
+    wm_staging *staging;
+    assert_ok(wm_staging_create(&staging, 4096));
+    wm_sized_args<16, char> odd; /* holds the staging's first 17 bytes */
+    assert_ok(wm_args_pack(&odd, staging, 0, {"seventeen letters", 17}));
+    counters *counts = DEVICE_ARRAY(counters, 1);
+    aligned_args args;
+    for (int count = 1; count <= 4; count++) { /* inline up to 2 */
+        assert_ok(wm_args_pack(&args, count > 2 ? staging : NULL, 0, {"abc", 3}, {lines, count}));
+        LAUNCH(read_lines, 1, 1, 'x', args, counts);
+        assert_ok(wm_args_release(&args, staging));
+    }
+    assert_all_right(counts, 10);
+    assert_fails(wm_args_pack(&args, NULL, 0, {"abc", 3}, {lines, 3}), WM_ERROR_NO_MEMORY,
+                 "512 B, each from a multiple of 128");
+    const wm_arg untyped = {lines, 1, sizeof(line)};
+    for (const size_t alignment : {0, 8, 48, 256})
+        assert_fails(wm_args_pack_aligned(&args, sizeof args, alignment, NULL, 0, &untyped, 1),
+                     WM_ERROR_ARGUMENT, "16, 32, 64 or 128");
+    assert_ok(wm_args_release(&odd, staging));
+    assert_ok(wm_staging_destroy(staging));
+}
+
 /* ---- With a workspace ---- */
 
 template <class Space>
@@ -232,7 +272,7 @@ static void values_are_those_at_the_call_in_graphs_too(void) {
     const cudaStream_t stream = new_stream();
     for (const unsigned size : sizes) {
         wm_staging *staging;
-        assert_ok(wm_staging_create(&staging, 2 * WMI_ARGS_ROUND_UP(size)));
+        assert_ok(wm_staging_create(&staging, 2 * WMI_ARGS_ROUND_UP(size, 16)));
         send_and_replay<4096>(size > 4096 ? staging : NULL, stream, size);
         send_and_replay<LARGEST_CAPACITY>(size > LARGEST_CAPACITY ? staging : NULL, stream, size);
         assert_ok(wm_staging_destroy(staging));
@@ -433,7 +473,7 @@ static void a_missing_or_repeated_release_is_reported(void) {
 
 TEST_MAIN(TEST_ONCE(short_arrays_need_no_staging_and_no_stack),
           TEST(the_same_kernel_reads_staged_arrays), TEST(arrays_of_several_types_keep_apart),
-          TEST(args_and_a_workspace_share_a_launch),
+          TEST(elements_keep_their_alignment), TEST(args_and_a_workspace_share_a_launch),
           TEST(values_are_those_at_the_call_in_graphs_too),
           TEST_SEEDS(a_pack_from_before_the_capture_stays_with_the_graph, 5),
           TEST_SEEDS(a_captured_pack_also_serves_what_follows_the_capture, 10),

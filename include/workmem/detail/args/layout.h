@@ -14,15 +14,18 @@ typedef struct wmi_args_head {
 } wmi_args_head;
 
 typedef struct wmi_args_span {
-    wmi_u32 offset; /* in bytes, a multiple of WMI_ARGS_ALIGNMENT */
+    wmi_u32 offset; /* in bytes, a multiple of the args' alignment */
     wmi_u32 length; /* in elements */
 } wmi_args_span;
 
+/* Every array starts at a multiple of the args' alignment, which lies between these. */
 #define WMI_ARGS_ALIGNMENT 16
-#define WMI_ARGS_ROUND_UP(bytes)                                                                   \
-    (((size_t)(bytes) + WMI_ARGS_ALIGNMENT - 1) / WMI_ARGS_ALIGNMENT * WMI_ARGS_ALIGNMENT)
-#define WMI_ARGS_HEAD_SIZE(count)                                                                  \
-    WMI_ARGS_ROUND_UP(sizeof(wmi_args_head) + (count) * sizeof(wmi_args_span))
+#define WMI_ARGS_MOST_ALIGNED 128
+
+#define WMI_ARGS_ROUND_UP(bytes, alignment)                                                        \
+    (((size_t)(bytes) + (alignment)-1) / (alignment) * (alignment))
+#define WMI_ARGS_HEAD_SIZE(count, alignment)                                                       \
+    WMI_ARGS_ROUND_UP(sizeof(wmi_args_head) + (count) * sizeof(wmi_args_span), alignment)
 
 /* CUDA's limit on all the parameters of a kernel. */
 #define WMI_PARAMETER_LIMIT 32764
