@@ -2,6 +2,8 @@
  * memory before each run and checking the blocks after it are not timed.
  *
  *     workmem      an arena, after a reset
+ *     auto         an arena with no size, after a reset
+ *     auto-first   its first launch, in which it grows from 4 MiB
  *     heap         a heap, after a reset
  *     heap-freed   a heap, after the last run's blocks were freed, which leaves it some open slabs
  *     floor        one add a warp on one counter, and nothing else */
@@ -88,6 +90,21 @@ static void measure_floor(unsigned **blocks) {
     BENCH_CUDA(cudaFree(counter));
 }
 
+static void measure_first_launch(unsigned **blocks) {
+    if (!bench_variant_wanted("auto-first"))
+        return;
+    double times[5];
+    for (double &time : times) {
+        wm_arena *output;
+        BENCH_OK(wm_arena_create_auto(&output, nullptr));
+        time = bench_time_us(
+            [&] { request<<<REQUESTS / BLOCK, BLOCK>>>(wm_arena_get_ref(output), blocks); });
+        check("auto-first", blocks);
+        BENCH_OK(wm_arena_destroy(output));
+    }
+    bench_row(name, "auto-first", bench_median(times, 5), "us");
+}
+
 static void arena(void) {
     if (!bench_wanted(name))
         return;
@@ -99,6 +116,11 @@ static void arena(void) {
     measure("workmem", wm_arena_get_ref(output), blocks,
             [&] { BENCH_OK(wm_arena_reset(output, 0)); });
     BENCH_OK(wm_arena_destroy(output));
+
+    BENCH_OK(wm_arena_create_auto(&output, nullptr));
+    measure("auto", wm_arena_get_ref(output), blocks, [&] { BENCH_OK(wm_arena_reset(output, 0)); });
+    BENCH_OK(wm_arena_destroy(output));
+    measure_first_launch(blocks);
 
     wm_heap *heap;
     BENCH_OK(wm_heap_create(&heap, ROOM, nullptr));

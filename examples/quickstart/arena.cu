@@ -1,4 +1,4 @@
-/* Threads emit words of different lengths. A dry run sizes the arena, and one copy fetches them. */
+/* Threads emit words of different lengths. The arena grows to fit, and one copy fetches them. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,17 +23,14 @@ __global__ void spell(wm_arena_ref arena, size_t *offsets) { /* "a", "bb", "ccc"
 
 int main() {
     wm_arena *arena;
-    wm_arena_stats stats = WM_ARENA_STATS_INIT;
-    check(wm_arena_create(&arena, 0, NULL)); /* every request fails, but is counted */
+    check(wm_arena_create_auto(&arena, NULL));
     size_t *offsets;
     cudaMallocManaged(&offsets, 26 * sizeof *offsets);
-    spell<<<1, 26>>>(wm_arena_get_ref(arena), offsets);
-    check(wm_arena_get_stats(arena, &stats, 0));
-    check(wm_arena_destroy(arena));
 
-    check(wm_arena_create(&arena, stats.needed_bytes, NULL));
     spell<<<1, 26>>>(wm_arena_get_ref(arena), offsets);
     check(wm_arena_check(arena, 0));
+
+    wm_arena_stats stats = WM_ARENA_STATS_INIT;
     check(wm_arena_get_stats(arena, &stats, 0));
     char *words = (char *)malloc(stats.used_bytes);
     cudaMemcpy(words, stats.base, stats.used_bytes, cudaMemcpyDeviceToHost);

@@ -1,6 +1,6 @@
 /* The arena, for kernels.
  *
- * Waits:   no.
+ * Waits:   only while an arena with no size grows.
  * Threads: any, under any divergence. */
 #ifndef WORKMEM_ARENA_CUH
 #define WORKMEM_ARENA_CUH

@@ -13,7 +13,8 @@ typedef struct wm_arena_ref {
     char *wmi_base;
     wmi_arena_counters *wmi_counters;
     wmi_u64 wmi_capacity;
-    wmi_u64 wmi_alignment;
+    wmi_u32 wmi_alignment;
+    wmi_u32 wmi_grows; /* up to the capacity */
 } wm_arena_ref;
 
 /* No release's wm_arena_ref is larger. Other languages may treat it as a struct of this size. */
@@ -25,7 +26,7 @@ typedef struct wm_arena_ref {
 /* Device memory to which kernels append. */
 typedef struct wm_arena wm_arena;
 
-/* The options of wm_arena_create. */
+/* The options of wm_arena_create_auto and wm_arena_create. */
 typedef struct wm_arena_options {
     size_t struct_size;
     /* The caller's device memory of `bytes`, all for output. It must outlive the arena. */
@@ -39,9 +40,11 @@ typedef struct wm_arena_options {
         cudaStream_t stream;
     };
     uintptr_t wmi_stream_0;
+    /* The most that wm_arena_create_auto may grow to. The default is the device's memory. */
+    size_t max_bytes;
 } wm_arena_options;
 #define WM_ARENA_OPTIONS_INIT                                                                      \
-    { sizeof(wm_arena_options), NULL, 0, WMI_STREAM_INIT }
+    { sizeof(wm_arena_options), NULL, 0, WMI_STREAM_INIT, 0 }
 
 /* The use of an arena. */
 typedef struct wm_arena_stats {
@@ -54,6 +57,15 @@ typedef struct wm_arena_stats {
 #define WM_ARENA_STATS_INIT                                                                        \
     { sizeof(wm_arena_stats), NULL, 0, 0, 0 }
 
+/* Makes an empty arena with no size, ready for any stream. It starts at 4 MiB and grows in place
+ * while kernels run, up to `options.max_bytes` or the device's memory. A host thread maps that.
+ *
+ * Waits:   for `options.stream` if that is set, and for its own set-up on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded. Refused if `options.stream` is captured.
+ * Threads: any.
+ * Errors:  WM_ERROR_UNSUPPORTED if the device has no virtual memory management. */
+WMI_API wm_status wm_arena_create_auto(wm_arena **arena, const wm_arena_options *options);
+
 /* Makes an empty arena of `bytes`, from 0 to 1 TiB, ready for any stream.
  *
  * Waits:   for `options.stream` if that is set, and for its own set-up on a stream of its own.
@@ -64,7 +76,7 @@ WMI_API wm_status wm_arena_create(wm_arena **arena, size_t bytes, const wm_arena
 
 /* Releases the arena. No kernel that uses it may be running or run later.
  *
- * Waits:   as cudaFree does.
+ * Waits:   as cudaFree does; for the device, if the arena has no size.
  * Capture: yes; it acts at once, and is not recorded.
  * Threads: no other call on the arena may be running, or follow.
  * Errors:  the usual ones. */

@@ -55,6 +55,7 @@ typedef struct CUgraphNode_st *CUgraphNode;
 typedef unsigned long long cuuint64_t;
 
 typedef enum CUstreamCaptureStatus { CU_STREAM_CAPTURE_STATUS_NONE } CUstreamCaptureStatus;
+typedef enum CUstreamCaptureMode { CU_STREAM_CAPTURE_MODE_RELAXED = 2 } CUstreamCaptureMode;
 enum { CU_GET_PROC_ADDRESS_LEGACY_STREAM = 1 };
 
 typedef enum CUfunction_attribute {

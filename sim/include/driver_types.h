@@ -59,6 +59,7 @@ typedef void (*cudaHostFn_t)(void *data);
 #define cudaHostAllocPortable 1U
 #define cudaHostAllocMapped 2U
 #define cudaHostAllocWriteCombined 4U
+#define cudaHostRegisterMapped 2U
 #define cudaMemAttachGlobal 1U
 #define cudaEnableDefault 0U
 #define cudaUserObjectNoDestructorSync 1U

@@ -39,6 +39,10 @@ sim_shape *sim_device_shape(void);
 void sim_fail_call(unsigned nth);
 const char *sim_failed_call(void);
 
+/* While stalled, cuMemCreate does not return, and kernels run on without the host's answers, as
+ * under compute-sanitizer. */
+void sim_stall_driver(bool stalled);
+
 /* What has been acquired and not yet released. Compare two censuses with memcmp. */
 typedef struct sim_census {
     size_t device_bytes; /* allocations and physical handles, on both devices */

@@ -36,7 +36,10 @@ void sim_sleep(void); /* another thread should run here */
 unsigned sim_active_mask(void);
 long long sim_collect(sim_collective kind, unsigned mask, long long value, unsigned source_lane);
 sim_votes sim_barrier(bool vote);
+unsigned long long sim_load_host(const unsigned long long *word);
+void sim_ask_host(unsigned long long *word, unsigned long long value);
 
+unsigned sim_grid_number(void);
 unsigned sim_lane(void);
 unsigned sim_sm_number(void);
 unsigned sim_warp_number(void);

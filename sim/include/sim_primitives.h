@@ -54,6 +54,26 @@ WMI_DEVICE void wmi_store(wmi_u64 *word, wmi_u64 value) {
     sim_store(sim_global(word), value);
 }
 
+WMI_DEVICE wmi_u64 wmi_load_host(const wmi_u64 *word) {
+    return sim_load_host(word);
+}
+
+WMI_DEVICE void wmi_store_host(wmi_u64 *word, wmi_u64 value) {
+    sim_store(word, value);
+}
+
+WMI_DEVICE void wmi_ask_host(wmi_u64 *word, wmi_u64 value) {
+    sim_ask_host(word, value);
+}
+
+WMI_DEVICE wmi_u32 wmi_ticks(void) {
+    return (wmi_u32)(sim_clock() >> 14);
+}
+
+WMI_DEVICE wmi_u32 wmi_grid_number(void) {
+    return sim_grid_number();
+}
+
 template <typename T>
 WMI_DEVICE T wmi_opaque(T value) {
     return value;

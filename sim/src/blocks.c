@@ -49,8 +49,10 @@ static sim_temper draw_temper(void) {
 void sim_start_grid(const sim_launch *launch, bool *done) {
     if (sim.shape.sm_count < 1 || sim.shape.sm_count > SIM_MOST_SMS)
         sim_abort("the shape has %d SMs, and must have 1 to %d", sim.shape.sm_count, SIM_MOST_SMS);
+    static unsigned launches;
     sim_grid *grid = sim_allocate(sizeof *grid);
     *grid = (sim_grid){.next = grids, .launch = *launch, .temper = draw_temper(), .done = done};
+    grid->number = ++launches;
     grid->blocks = (uint64_t)launch->grid.x * launch->grid.y * launch->grid.z;
     if (sim_below(2)) {
         grid->first_block = sim_random() % grid->blocks;

@@ -80,6 +80,10 @@ static CUresult cuGetErrorString(CUresult error, const char **text) {
     return CUDA_SUCCESS;
 }
 
+static CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+    return (CUresult)cudaThreadExchangeStreamCaptureMode((enum cudaStreamCaptureMode *)mode);
+}
+
 static CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr pointer) {
     DRIVER_CALL(CUDA_ERROR_UNKNOWN);
     const sim_region *region = sim_region_at((char *)pointer);
@@ -131,6 +135,9 @@ static CUresult cuMemAddressFree(CUdeviceptr start, size_t bytes) {
 static CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
                             const CUmemAllocationProp *kind, unsigned long long flags) {
     DRIVER_CALL(CUDA_ERROR_OUT_OF_MEMORY);
+    while (sim.driver_stalled)
+        sim_nap();
+    REQUIRE(sim_unsafe_call() == cudaSuccess, CUDA_ERROR_UNKNOWN);
     REQUIRE(sim.shape.virtual_memory, CUDA_ERROR_NOT_SUPPORTED);
     REQUIRE(is_whole(bytes) && kind->type == CU_MEM_ALLOCATION_TYPE_PINNED &&
                 is_device(kind->location) && !flags,
@@ -243,6 +250,7 @@ static CUresult cuGetProcAddress(const char *name, void **function, int version,
         ENTRY(cuCtxPopCurrent, 4000),
         ENTRY(cuDevicePrimaryCtxRetain, 7000),
         ENTRY(cuDevicePrimaryCtxRelease, 11000),
+        ENTRY(cuThreadExchangeStreamCaptureMode, 10010),
         ENTRY(cuStreamGetGreenCtx, 12040),
         ENTRY(cuStreamGetCaptureInfo, 11030),
         ENTRY(cuGraphNodeGetDependencies, 10000),

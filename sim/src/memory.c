@@ -169,6 +169,26 @@ cudaError_t cudaFreeHost(void *pointer) {
     return wait_and_release(pointer, true);
 }
 
+cudaError_t cudaHostRegister(void *pointer, size_t bytes, unsigned flags) {
+    SIM_CALL_OR(cudaErrorMemoryAllocation);
+    SIM_TRY(sim_unsafe_call());
+    SIM_REQUIRE(flags == cudaHostRegisterMapped, cudaErrorInvalidValue);
+    sim_add_region((sim_region){
+        .start = pointer, .bytes = bytes, .origin = FROM_HOST, .type = cudaMemoryTypeHost});
+    sim.census.allocations++;
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostUnregister(void *pointer) {
+    SIM_LOCK();
+    SIM_TRY(sim_unsafe_call());
+    sim_region *region = sim_region_at(pointer);
+    SIM_REQUIRE(region && region->origin == FROM_HOST, cudaErrorInvalidValue);
+    sim_remove_region(region);
+    sim.census.allocations--;
+    return cudaSuccess;
+}
+
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
     SIM_CALL();
     *free_bytes = free_on(sim_current_device);

@@ -4,7 +4,7 @@
 
 #include "runtime.h"
 
-typedef enum sim_origin { FROM_MALLOC, FROM_SYMBOL, FROM_MAP } sim_origin;
+typedef enum sim_origin { FROM_MALLOC, FROM_SYMBOL, FROM_MAP, FROM_HOST } sim_origin;
 
 typedef struct sim_region {
     struct sim_region *next;

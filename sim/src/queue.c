@@ -106,6 +106,7 @@ static bool remove_done(void) {
 /* Starts some of the work that is free to start, and runs kernels for a while. */
 static void advance(uint64_t most_steps) {
     bool held_back = false;
+    sim_await_answers();
     for (job *each = jobs; each; each = each->next) {
         if (each->started) {
             if (each->work.kind == WORK_HOST_CALL)
@@ -119,7 +120,7 @@ static void advance(uint64_t most_steps) {
     }
     if (!remove_done() && sim_grids_running()) {
         sim_run_threads(held_back ? 1U << sim_below(12) : most_steps);
-        remove_done();
+        sim_deliver_requests(remove_done());
     }
     sim_admit_others();
 }
@@ -160,6 +161,7 @@ static bool has_work(int device, sim_work_id up_to) {
 }
 
 void sim_wait_for_device(int device) {
+    sim_await_answers();
     for (const sim_work_id up_to = last_id; has_work(device, up_to);)
         advance(LONG_RUN);
 }

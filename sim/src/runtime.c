@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <time.h>
 
 struct sim_state sim;
 
@@ -49,6 +50,7 @@ __attribute__((constructor(101))) static void start(void) {
 
 void sim_reset(unsigned seed) {
     SIM_LOCK();
+    sim_stall_driver(false);
     sim_wait_for_device(SIM_ALL_DEVICES);
     sim_reset_kernels();
     sim_fail_call(0);
@@ -121,6 +123,12 @@ void sim_admit_others(void) {
         return;
     drop_lock();
     sched_yield();
+    take_lock();
+}
+
+void sim_nap(void) {
+    drop_lock();
+    nanosleep(&(struct timespec){.tv_nsec = 20000}, NULL);
     take_lock();
 }
 

@@ -17,6 +17,7 @@ extern struct sim_state {
     sim_census census;
     unsigned long long steps; /* points at which the scheduler could have switched threads */
     uint64_t random;
+    bool driver_stalled;
 } sim;
 
 extern _Thread_local int sim_current_device;
@@ -42,6 +43,8 @@ void sim_unlock(const int *held);
 
 /* Lets other host threads make their calls, in the middle of this one. */
 void sim_admit_others(void);
+/* The same, for a thread that waits for one of them. */
+void sim_nap(void);
 
 /* Opens a runtime call that can fail, with `error` if sim_fail_call has chosen it. */
 #define SIM_CALL_OR(error)                                                                         \

@@ -187,6 +187,15 @@ void sim_schedule(uint64_t steps) {
     switch_to(pick_anywhere());
 }
 
+void sim_pause_by(uint64_t step) {
+    if (step < pause_at)
+        pause_at = step;
+}
+
+unsigned sim_grid_number(void) {
+    return sim_self->warp->block->grid->number;
+}
+
 unsigned sim_lane(void) {
     return sim_self->lane;
 }

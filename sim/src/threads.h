@@ -33,6 +33,7 @@ typedef struct sim_grid {
     struct sim_grid *next;
     sim_launch launch;
     sim_temper temper;
+    unsigned number;
     uint64_t blocks, started, finished;
     uint64_t first_block; /* blocks start in a seeded order: from here, up or down, and around */
     bool descending;
@@ -93,9 +94,16 @@ __attribute__((noreturn)) void sim_report_hang(const char *cause);
 /* scheduler.c */
 extern sim_thread *sim_self;
 void sim_schedule(uint64_t steps);
+void sim_pause_by(uint64_t step); /* ends the present sim_run_threads early */
 void sim_wake(sim_warp *warp, unsigned lanes);
 void sim_leave_ready(unsigned *state); /* moves the caller into one of its warp's other states */
 void sim_await_wake(void);
+
+/* requests.c */
+/* For the host. Lets it see and answer the requests that are due, or all of them. */
+void sim_deliver_requests(bool all);
+/* For the host, before it runs kernels: another of its threads may be doing that. */
+void sim_await_answers(void);
 
 /* collectives.c */
 void sim_release_gathered(sim_warp *warp);

@@ -17,6 +17,7 @@
     X(CtxPopCurrent, 4000)                                                                         \
     X(DevicePrimaryCtxRetain, 7000)                                                                \
     X(DevicePrimaryCtxRelease, 11000)                                                              \
+    X(ThreadExchangeStreamCaptureMode, 10010)                                                      \
     X(StreamGetGreenCtx, 12040)                                                                    \
     X(StreamGetCaptureInfo, 11030)                                                                 \
     X(GraphNodeGetDependencies, 10000)                                                             \

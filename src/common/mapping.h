@@ -14,7 +14,7 @@ typedef struct wmi_mapping {
     int device;
 } wmi_mapping;
 
-/* Each needs a context entered, in any thread, and changes nothing if it fails. */
+/* Each works in any thread, with or without a context, and changes nothing if it fails. */
 
 /* Reserves addresses, and takes no memory. wmi_mapping_release undoes it. */
 wm_status wmi_mapping_reserve(const char *call, wmi_mapping *mapping, int device, size_t bytes);

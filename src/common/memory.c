@@ -6,15 +6,20 @@
 
 #include <workmem/detail/common/host_stream.h>
 
-wm_status wmi_clear_now(const char *call, void *memory, size_t bytes) {
+wm_status wmi_write_now(const char *call, void *memory, const void *from, size_t bytes) {
     cudaStream_t stream;
     WMI_TRY(wmi_cuda(call, "creating a stream",
                      cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
-    cudaError_t error = cudaMemsetAsync(memory, 0, bytes, stream);
+    cudaError_t error = from ? cudaMemcpyAsync(memory, from, bytes, cudaMemcpyHostToDevice, stream)
+                             : cudaMemsetAsync(memory, 0, bytes, stream);
     if (error == cudaSuccess)
         error = cudaStreamSynchronize(stream);
     const cudaError_t destroyed = cudaStreamDestroy(stream);
-    return wmi_cuda(call, "clearing device memory", error != cudaSuccess ? error : destroyed);
+    return wmi_cuda(call, "initialising device memory", error != cudaSuccess ? error : destroyed);
+}
+
+wm_status wmi_clear_now(const char *call, void *memory, size_t bytes) {
+    return wmi_write_now(call, memory, NULL, bytes);
 }
 
 static bool is_of_kind(const struct cudaPointerAttributes *found, const void *address, int device,

@@ -9,6 +9,9 @@
  * would wait for the caller's streams and invalidate their captures. */
 wm_status wmi_clear_now(const char *call, void *memory, size_t bytes);
 
+/* The same, but it copies `from`, or zeroes if that is NULL. */
+wm_status wmi_write_now(const char *call, void *memory, const void *from, size_t bytes);
+
 typedef enum wmi_memory_kinds {
     WMI_DEVICE_MEMORY,     /* the current device's own, or managed */
     WMI_ADDRESSABLE_MEMORY /* those, and mapped host memory or a peer's */

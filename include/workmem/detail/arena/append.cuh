@@ -5,6 +5,7 @@
 
 #include "../../arena.h"
 #include "../common/lanes.cuh"
+#include "limit.cuh"
 
 /* The sum of `value` over this lane and the lower ones of `lanes`, all of which call it. Each step
  * doubles how many lanes are summed, and `below` is the next lower one, or -1. */
@@ -29,7 +30,9 @@ WMI_DEVICE void *wmi_arena_append(wm_arena_ref arena, wmi_u64 bytes) {
         atomicMax(&counters->oversized, bytes);
         return nullptr;
     }
-    bytes = (bytes + arena.wmi_alignment - 1) & ~(arena.wmi_alignment - 1);
+    bytes = (bytes + arena.wmi_alignment - 1) & ~(wmi_u64)(arena.wmi_alignment - 1);
+    /* Early, so that it overlaps the add. */
+    const wmi_u64 limit = arena.wmi_grows ? wmi_load(&counters->limit) >> 2 : arena.wmi_capacity;
 
     const wmi_u32 lanes = __match_any_sync(wmi_active_lanes(), (wmi_u64)counters);
     const int last = 31 - __clz((int)lanes);
@@ -44,11 +47,15 @@ WMI_DEVICE void *wmi_arena_append(wm_arena_ref arena, wmi_u64 bytes) {
     const wmi_u64 start = end - bytes;
 
     WMI_ASSERT(start <= end && start % arena.wmi_alignment == 0);
-    if (end <= arena.wmi_capacity)
-        return arena.wmi_base + start;
-    if (start <= arena.wmi_capacity)
-        counters->first_failure = start;
-    return nullptr;
+    bool fits = end <= limit;
+    if (!arena.wmi_grows) {
+        if (!fits && start <= limit)
+            counters->first_failure = start;
+    } else if (__any_sync(lanes, end > wmi_arena_low_water(limit))) {
+        fits = wmi_arena_make_room(arena, start, end, limit);
+        __syncwarp(lanes);
+    }
+    return fits ? arena.wmi_base + start : nullptr;
 }
 
 #endif

@@ -70,6 +70,37 @@ WMI_DEVICE void wmi_store(wmi_u64 *word, wmi_u64 value) {
     asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
 }
 
+/* The same for a word of mapped host memory. Each takes a trip over the bus. */
+WMI_DEVICE wmi_u64 wmi_load_host(const wmi_u64 *word) {
+    wmi_u64 value;
+    asm volatile("ld.acquire.sys.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+
+WMI_DEVICE void wmi_store_host(wmi_u64 *word, wmi_u64 value) {
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+}
+
+/* A store that a host thread will answer by overwriting it, which the simulator has to know. */
+WMI_DEVICE void wmi_ask_host(wmi_u64 *word, wmi_u64 value) {
+    wmi_store_host(word, value);
+    __threadfence_system();
+}
+
+/* Real time, in ticks of 2^20 ns. It wraps. */
+WMI_DEVICE wmi_u32 wmi_ticks(void) {
+    wmi_u64 nanoseconds;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds) : : "memory");
+    return (wmi_u32)(nanoseconds >> 20);
+}
+
+/* Differs from launch to launch, but not between the replays of a graph. */
+WMI_DEVICE wmi_u32 wmi_grid_number(void) {
+    wmi_u64 grid;
+    asm volatile("mov.u64 %0, %%gridid;" : "=l"(grid));
+    return (wmi_u32)grid;
+}
+
 /* An optimisation barrier: it returns its argument, and nothing computed from that can be hoisted
  * above it. The compiler would otherwise lift a rare path's arithmetic out of the user's loops, and
  * hold it in registers throughout the kernel. */

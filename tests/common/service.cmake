@@ -1,0 +1,16 @@
+# service_test loads a second copy of the library. The simulator's calls the program's simulator.
+set(library workmem_shared)
+if(flavour STREQUAL sim)
+    set(library sim_arena_module)
+    set(sources ${library_sources})
+    list(FILTER sources INCLUDE REGEX "/src/(common|arena)/[^/]*$")
+    add_library(${library} MODULE ${sources})
+    set_target_properties(${library} PROPERTIES C_VISIBILITY_PRESET hidden)
+    target_include_directories(${library} PRIVATE $<TARGET_PROPERTY:sim_workmem,INCLUDE_DIRECTORIES>)
+    target_compile_definitions(${library} PRIVATE $<TARGET_PROPERTY:sim_workmem,COMPILE_DEFINITIONS>)
+    set_target_properties(sim_service_test PROPERTIES ENABLE_EXPORTS ON)
+endif()
+add_dependencies(${prefix}service_test ${library})
+target_link_libraries(${prefix}service_test PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(${prefix}service_test PRIVATE
+    SHARED_LIBRARY="$<TARGET_FILE_NAME:${library}>")
