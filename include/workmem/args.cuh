@@ -62,7 +62,9 @@ template <unsigned Index, size_t Capacity, class... Types>
 WMI_DEVICE wm_arg_view<wmi_type_at<Index, Types...>>
 wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
     typedef wmi_type_at<Index, Types...> T;
-    const wmi_args_span span = args.wmi_spans[Index];
+    /* The first offset is known, which saves a dependent load from the constant bank. */
+    const wmi_args_span span = {Index == 0 ? 0 : args.wmi_spans[Index].offset,
+                                args.wmi_spans[Index].length};
     const char *staged = args.wmi_head.staged;
     return {span.length, (const T *)(args.wmi_bytes + span.offset),
             staged ? (const T *)(staged + span.offset) : nullptr};

@@ -115,6 +115,21 @@ WMI_DEVICE void wmi_release(void) {
     sim_step();
 }
 
+template <typename T>
+WMI_DEVICE void wmi_global_add(T *word, T value) {
+    atomicAdd(sim_global(word), value);
+}
+
+template <typename T>
+WMI_DEVICE void wmi_global_min(T *word, T value) {
+    atomicMin(sim_global(word), value);
+}
+
+template <typename T>
+WMI_DEVICE void wmi_global_max(T *word, T value) {
+    atomicMax(sim_global(word), value);
+}
+
 WMI_DEVICE wmi_u32 wmi_or_across(wmi_u32 lanes, wmi_u32 bits) {
     return __reduce_or_sync(lanes, bits);
 }

@@ -172,6 +172,30 @@ WMI_DEVICE void wmi_release(void) {
     asm volatile(WMI_RELEASE_FENCE : : : "memory");
 }
 
+/* atomicAdd, atomicMin and atomicMax on global memory, for reductions. Like wmi_red_add they have
+ * no result, but they also let the compiler move the caller's own loads and stores past them. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a type and a constraint */
+#define WMI_DEFINE_GLOBAL(name, type, constraint, operation)                                       \
+    WMI_DEVICE void wmi_global_##name(type *word, type value) {                                    \
+        asm volatile("red.relaxed.gpu.global." #name operation " [%0], %1;"                        \
+                     :                                                                             \
+                     : "l"(word), constraint(value));                                              \
+    }
+WMI_DEFINE_GLOBAL(add, float, "f", ".f32")
+WMI_DEFINE_GLOBAL(add, double, "d", ".f64")
+WMI_DEFINE_GLOBAL(add, wmi_u32, "r", ".u32")
+WMI_DEFINE_GLOBAL(add, wmi_u64, "l", ".u64")
+WMI_DEFINE_GLOBAL(min, int, "r", ".s32")
+WMI_DEFINE_GLOBAL(min, long long, "l", ".s64")
+WMI_DEFINE_GLOBAL(min, wmi_u32, "r", ".u32")
+WMI_DEFINE_GLOBAL(min, wmi_u64, "l", ".u64")
+WMI_DEFINE_GLOBAL(max, int, "r", ".s32")
+WMI_DEFINE_GLOBAL(max, long long, "l", ".s64")
+WMI_DEFINE_GLOBAL(max, wmi_u32, "r", ".u32")
+WMI_DEFINE_GLOBAL(max, wmi_u64, "l", ".u64")
+#undef WMI_DEFINE_GLOBAL
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* The OR of `bits` over `lanes`, all of which call it. */
 WMI_DEVICE wmi_u32 wmi_or_across(wmi_u32 lanes, wmi_u32 bits) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

@@ -9,9 +9,6 @@
 #include "exact.cuh"
 #include "operations.cuh"
 
-/* Who else may be folding into a cell. */
-enum wmi_fold_scope { WMI_IN_BLOCK, WMI_IN_GRID };
-
 template <class T, class Op>
 struct wmi_atomic_cell {
     static constexpr wmi_cell_kind kind =
@@ -27,17 +24,17 @@ struct wmi_atomic_cell {
         return wmi_bit_cast<T>(value);
     }
 
-    __device__ __forceinline__ void fold(const Op &, T more, wmi_fold_scope) {
+    __device__ __forceinline__ void fold(const Op &, T more, wmi_fold_scope scope) {
         const auto parts = wmi_bit_cast<wmi_unpacked<T>>(more);
         for (int c = 0; c < count; c++)
-            wmi_atomic<Op>(&value.at[c], parts.at[c]);
+            wmi_atomic<Op>(&value.at[c], parts.at[c], scope);
     }
 
     __device__ __forceinline__ void merge(const Op &op, wmi_atomic_cell other) {
         const auto identity = wmi_bit_cast<wmi_unpacked<T>>(wmi_identity<T>(op));
         for (int c = 0; c < count; c++)
             if (wmi_bits(other.value.at[c]) != wmi_bits(identity.at[c]))
-                wmi_atomic<Op>(&value.at[c], other.value.at[c]);
+                wmi_atomic<Op>(&value.at[c], other.value.at[c], WMI_IN_GRID);
     }
 };
 

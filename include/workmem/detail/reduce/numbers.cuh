@@ -2,7 +2,8 @@
 #ifndef WORKMEM_DETAIL_REDUCE_NUMBERS_CUH
 #define WORKMEM_DETAIL_REDUCE_NUMBERS_CUH
 
-#include "../workspace/array.h"
+#include "../common/primitives.cuh"
+#include "../workspace/components.h"
 
 template <class T>
 constexpr bool wmi_number_like = wmi_kind<T> != 0 && (sizeof(T) == 4 || sizeof(T) == 8);
@@ -81,40 +82,45 @@ WMI_DEVICE T wmi_greater(T a, T b) {
     return a < b ? b : b < a ? a : wmi_bit_cast<T>(tie);
 }
 
-WMI_DEVICE void wmi_atomic_add(float *total, float value) {
-    atomicAdd(total, value);
-}
-
-WMI_DEVICE void wmi_atomic_add(double *total, double value) {
-    atomicAdd(total, value);
-}
+/* Who else may be combining into a number or a cell. For the grid it is in global memory. */
+enum wmi_fold_scope { WMI_IN_BLOCK, WMI_IN_GRID };
 
 template <class T>
-WMI_DEVICE void wmi_atomic_add(T *total, T value) {
-    atomicAdd((typename wmi_number<T>::natural *)total, wmi_bits(value));
+WMI_DEVICE void wmi_atomic_add(T *total, T value, wmi_fold_scope scope) {
+    typedef typename wmi_number<T>::natural natural;
+    if constexpr (!wmi_number<T>::is_real && !wmi_same<T, natural>)
+        wmi_atomic_add((natural *)total, wmi_bits(value), scope);
+    else if (scope == WMI_IN_GRID)
+        wmi_global_add(total, value);
+    else
+        atomicAdd(total, value);
+}
+
+template <bool Least, class Integer>
+WMI_DEVICE void wmi_atomic_bound(Integer *bound, Integer value, wmi_fold_scope scope) {
+    if (scope == WMI_IN_GRID)
+        Least ? wmi_global_min(bound, value) : wmi_global_max(bound, value);
+    else
+        Least ? atomicMin(bound, value) : atomicMax(bound, value);
 }
 
 /* Reals go through the integer atomics: those with the sign bit clear order as their bits do, and
  * the others in reverse. A NaN is first made the one that lies beyond all else in the direction
  * sought. */
 template <bool Least, class T>
-WMI_DEVICE void wmi_atomic_extreme(T *extreme, T value) {
+WMI_DEVICE void wmi_atomic_extreme(T *extreme, T value, wmi_fold_scope scope) {
     typedef wmi_number<T> number;
     typedef typename number::natural natural;
     typedef typename number::integer integer;
     const natural winning_nan = Least ? ~natural(0) : ~number::sign;
     const natural bits = wmi_is_nan(value) ? winning_nan : wmi_bits(value);
     const bool reversed = number::is_real && (bits & number::sign);
-    if (number::is_signed && !reversed) {
-        if (Least)
-            atomicMin((integer *)extreme, (integer)bits);
-        else
-            atomicMax((integer *)extreme, (integer)bits);
-    } else if (Least != reversed) {
-        atomicMin((natural *)extreme, bits);
-    } else {
-        atomicMax((natural *)extreme, bits);
-    }
+    if (reversed)
+        wmi_atomic_bound<!Least>((natural *)extreme, bits, scope);
+    else if (number::is_signed)
+        wmi_atomic_bound<Least>((integer *)extreme, (integer)bits, scope);
+    else
+        wmi_atomic_bound<Least>((natural *)extreme, bits, scope);
 }
 
 #endif

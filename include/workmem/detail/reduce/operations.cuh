@@ -147,12 +147,12 @@ WMI_DEVICE T wmi_identity([[maybe_unused]] const Op &op) {
 
 /* Combines one component, for a sum, minimum or maximum. */
 template <class Op, class C>
-WMI_DEVICE void wmi_atomic(C *total, C value) {
+WMI_DEVICE void wmi_atomic(C *total, C value, wmi_fold_scope scope) {
     constexpr wmi_u32 code = wmi_code<Op>;
     if constexpr (code == WM_SUM)
-        wmi_atomic_add(total, value);
+        wmi_atomic_add(total, value, scope);
     else if (!(code & WMI_SKIPS_NANS) || !wmi_is_nan(value))
-        wmi_atomic_extreme<(code & WM_MIN) != 0>(total, value);
+        wmi_atomic_extreme<(code & WM_MIN) != 0>(total, value, scope);
 }
 
 #endif
