@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(command REQUIRED IMPORTED_TARGET glib-2.0>=2.70 jansson libelf libdw)
 find_library(IBERTY iberty REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS command.c text.c inspect/*.c map/*.c)
+file(GLOB sources CONFIGURE_DEPENDS command.c text.c inspect/*.c inspect/*/*.c map/*.c)
 add_library(command_parts STATIC ${sources})
 target_compile_definitions(command_parts PUBLIC
     $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE> WM_HAS_TOOLKIT=$<BOOL:${CUDAToolkit_FOUND}>)

@@ -5,13 +5,14 @@
 #include <locale.h>
 #include <string.h>
 
-static const char usage[] = "Usage: workmem COMMAND [OPTION...]\n"
-                            "\n"
-                            "  inspect FILE    Show where each kernel's variables live, and why\n"
-                            "  map DUMP.json   Draw a heap, from the file that wm_heap_dump wrote\n"
-                            "  --version       Show the version\n"
-                            "\n"
-                            "`workmem COMMAND --help` lists a command's options.\n";
+static const char usage[] =
+    "Usage: workmem COMMAND [OPTION...]\n"
+    "\n"
+    "  inspect FILE...   Show where each kernel's variables live, and why\n"
+    "  map DUMP.json     Draw a heap, from the file that wm_heap_dump wrote\n"
+    "  --version         Show the version\n"
+    "\n"
+    "`workmem COMMAND --help` lists a command's options.\n";
 
 static exit_status dispatch(char **arguments, GError **error) {
     const char *command = arguments[0];

@@ -66,6 +66,24 @@ const char *counted(uint64_t count, const char *thing) {
     return text("%" PRIu64 " %s%s", count, thing, count == 1 ? "" : "s");
 }
 
+bool word_in(const char *word, const char *list) {
+    const size_t length = strlen(word);
+    while (*list) {
+        const size_t span = strcspn(list, " .");
+        if (span == length && memcmp(list, word, length) == 0)
+            return true;
+        list += span + (list[span] != '\0');
+    }
+    return false;
+}
+
+const char *joined(const GPtrArray *strings, const char *separator) {
+    GString *list = g_string_new(NULL);
+    for (unsigned i = 0; i < strings->len; i++)
+        g_string_append_printf(list, "%s%s", i ? separator : "", (const char *)strings->pdata[i]);
+    return text_take(g_string_free(list, FALSE));
+}
+
 bool refuse(GError **error, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -22,6 +22,11 @@ const char *printable_lines(const char *message);
 const char *size_text(uint64_t bytes);                  /* "800 B", "206.2 MiB" */
 const char *counted(uint64_t count, const char *thing); /* "1 page", "2 pages" */
 
+const char *joined(const GPtrArray *strings, const char *separator);
+
+/* Whether `word` is in `list`, whose words have one space or one dot between them. */
+bool word_in(const char *word, const char *list);
+
 /* Sets `error`, whose message is printed as it is, and returns false. */
 bool refuse(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

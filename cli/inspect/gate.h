@@ -2,22 +2,15 @@
 #ifndef WORKMEM_CLI_GATE_H
 #define WORKMEM_CLI_GATE_H
 
-#include "report.h"
+#include "analysis/analysis.h"
+#include "baseline.h"
 
 /* Adds to the regressions of `all`. A negative limit is none. */
 void check_limits(report *all, int64_t max_local, int64_t max_registers);
 
-typedef struct {
-    const char *path, *arch;
-    GHashTable *kernels; /* name -> its figures */
-} baseline;
-
-/* Release the result with baseline_free. */
-baseline *baseline_load(const char *path, GError **error);
-void baseline_free(baseline *old);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(baseline, baseline_free)
-
-/* Adds to the regressions of `all`; false if the two cannot be compared. */
-bool check_baseline(report *all, const baseline *old, GError **error);
+/* Fills in the comparison of `all` with those kernels of `old` that are `asked` for, and adds to
+ * its regressions. False if the two cannot be compared. */
+bool check_baseline(report *all, const baseline *old, const analysis_options *asked,
+                    GError **error);
 
 #endif

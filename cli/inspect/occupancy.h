@@ -20,16 +20,25 @@ uint64_t local_reservation(const gpu_model *device, uint32_t local_bytes);
 
 typedef struct {
     unsigned block, registers, static_shared, dynamic_shared, barriers;
-    unsigned max_block; /* from __launch_bounds__, or 0 */
+    bool breaks_bounds;     /* of __launch_bounds__ or __block_size__ */
+    unsigned largest_block; /* that may be suggested in place of `block`; 0 for none */
 } launch_needs;
 
 enum { LIMITER_KINDS = 6 };
+
+/* The least change that raises occupancy: savings, or else another size of block. */
+typedef struct {
+    unsigned blocks_per_sm; /* that it gives; 0 if there is no such change */
+    double percent;
+    unsigned block, fewer_registers, fewer_shared_bytes;
+} occupancy_step;
 
 typedef struct {
     bool known;
     unsigned block, blocks_per_sm;
     double percent;
     const char *limited_by[LIMITER_KINDS + 1]; /* ends in NULL */
+    occupancy_step next;
 } occupancy;
 
 /* Unknown for an unknown architecture, or if the command was built without a toolkit. */
@@ -37,5 +46,8 @@ occupancy occupancy_of(const gpu_model *device, const launch_needs *needs);
 
 /* "registers and shared memory" */
 const char *limiters_text(const occupancy *residency);
+
+/* "4 registers fewer gives 5 blocks an SM (62%)", or NULL. */
+const char *next_step_text(const occupancy *residency);
 
 #endif

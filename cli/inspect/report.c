@@ -17,22 +17,53 @@ static void kernel_free(void *data) {
     g_free(kernel);
 }
 
-report *report_new(const char *file) {
+report *report_new(void) {
     report *all = g_new(report, 1);
-    *all = (report){.file = file,
+    *all = (report){.files = g_ptr_array_new(),
+                    .architectures = g_ptr_array_new(),
                     .modules = g_ptr_array_new_with_free_func(module_free),
                     .kernels = g_ptr_array_new_with_free_func(kernel_free),
                     .notes = g_ptr_array_new(),
+                    .skipped = g_array_new(FALSE, FALSE, sizeof(skipped_code)),
                     .regressions = g_ptr_array_new()};
+    for (change_kind kind = 0; kind < CHANGE_KINDS; kind++)
+        all->compared.changes[kind] = g_array_new(FALSE, FALSE, sizeof(change));
     return all;
 }
 
 void report_free(report *all) {
+    g_ptr_array_unref(all->files);
+    g_ptr_array_unref(all->architectures);
     g_ptr_array_unref(all->modules);
     g_ptr_array_unref(all->kernels);
     g_ptr_array_unref(all->notes);
+    g_array_unref(all->skipped);
     g_ptr_array_unref(all->regressions);
+    for (change_kind kind = 0; kind < CHANGE_KINDS; kind++)
+        g_array_unref(all->compared.changes[kind]);
     g_free(all);
+}
+
+void report_add_note(report *all, const char *note) {
+    if (!g_ptr_array_find(all->notes, intern(note), NULL))
+        g_ptr_array_add(all->notes, (char *)intern(note));
+}
+
+void report_skip(report *all, const char *name, const char *reason, bool is_error) {
+    const skipped_code added = {intern(name), intern(reason), is_error};
+    for (unsigned i = 0; i < all->skipped->len; i++) {
+        const skipped_code *earlier = &g_array_index(all->skipped, skipped_code, i);
+        if (earlier->name == added.name && earlier->reason == added.reason)
+            return;
+    }
+    g_array_append_val(all->skipped, added);
+}
+
+bool report_has_several_targets(const report *all) {
+    for (unsigned i = 0; i < all->kernels->len; i++)
+        if (((const kernel_report *)all->kernels->pdata[i])->module->target != all->arch)
+            return true;
+    return false;
 }
 
 module_report *report_add_module(report *all) {
@@ -61,6 +92,15 @@ unsigned count_findings(const kernel_report *kernel, finding_kind kind) {
     for (unsigned i = 0; i < kernel->findings->len; i++)
         count += g_array_index(kernel->findings, finding, i).kind == kind;
     return count;
+}
+
+const char *kernel_identity(const kernel_report *kernel) {
+    return text("%s %s %u %u %u %" G_GUINT64_FORMAT, kernel->name, kernel->module->target,
+                kernel->registers, kernel->local_bytes, kernel->shared_bytes, kernel->code_bytes);
+}
+
+bool has_findings(const kernel_report *kernel) {
+    return kernel->findings->len > 0 || kernel->local_bytes > 0 || kernel->unbounded;
 }
 
 /* An unbounded stack, then the most local memory, then the most serious other finding,

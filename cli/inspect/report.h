@@ -1,10 +1,10 @@
-/* The answer that `workmem inspect` gives, and the ways to give it. All strings are interned, and
+/* The answer that `workmem inspect` gives. All strings are interned, and
  * are as the input had them: pass them through printable() on the way to a terminal. */
 #ifndef WORKMEM_CLI_REPORT_H
 #define WORKMEM_CLI_REPORT_H
 
 #include "../command.h"
-#include "cubin.h"
+#include "code/cubin.h"
 #include "occupancy.h"
 
 #define REPORT_FORMAT "workmem-inspect"
@@ -32,6 +32,7 @@ typedef enum {
     /* The rest. */
     FINDING_CANNOT_LAUNCH,
     FINDING_MALLOC,
+    FINDING_SELECT_CHAIN,
     FINDING_DIVERGENT_CONSTANT,
     FINDING_PLAIN_LOADS,
     FINDING_KINDS
@@ -44,12 +45,12 @@ typedef struct {
     const char *function; /* the device function at fault, or NULL for the kernel itself */
     uint32_t bytes;       /* of local memory, or 0 */
     bool guessed_variable, guessed_bytes, guessed_kind;
+    bool conditional;        /* It holds only under a condition that `detail` states. */
+    const char *shares_with; /* what else uses its stack slot, or NULL */
+    const char *advice;      /* NULL for its kind's */
+    const char *sass;        /* the instructions behind it, a line each; NULL unless asked for */
     place at, inlined_at;
 } finding;
-
-const char *finding_key(finding_kind kind); /* as JSON has it */
-const char *finding_message(const finding *found);
-const char *finding_advice(const finding *found);
 
 typedef enum { ANSWER_UNKNOWN, ANSWER_NO, ANSWER_YES } answer;
 
@@ -61,7 +62,11 @@ typedef struct {
 } argument;
 
 typedef struct {
-    const char *name, *arch;
+    const char *name;
+    const char *arch;       /* of its machine code */
+    const char *target;     /* the GPU that it was inspected for */
+    const char *built_from; /* "ptx" or "lto" if we compiled it, or NULL */
+    gpu_model device;
     bool debug, relocatable, has_lines;
     GArray *constants; /* extent */
 } module_report;
@@ -69,6 +74,9 @@ typedef struct {
 typedef struct {
     const char *name, *symbol;
     const module_report *module;
+    uint64_t code_bytes;
+    bool needs_code; /* Its metadata does not settle the figures that a gate checks. */
+    bool explained;  /* Its code was read. Otherwise it has only what its metadata says. */
     place at;
     GArray *arguments;
     uint32_t argument_bytes, registers, shared_bytes;
@@ -81,15 +89,41 @@ typedef struct {
     GArray *findings;
 } kernel_report;
 
+/* Code that was not inspected, so that no gate may pass. */
 typedef struct {
-    const char *file, *arch;
-    gpu_model device;
+    const char *name;
+    const char *reason; /* printable already; it may have several lines */
+    bool is_error;      /* The command fails even without a gate. */
+} skipped_code;
+
+typedef enum { CHANGE_WORSE, CHANGE_BETTER, CHANGE_NEW, CHANGE_GONE, CHANGE_KINDS } change_kind;
+
+typedef struct {
+    const char *name, *arch;
+    const char *detail; /* "registers 32 -> 40" */
+} change;
+
+typedef struct {
+    const char *baseline; /* its path; NULL if there was none */
+    unsigned matched;
+    unsigned matched_by_name; /* of those, the ones whose signature changed */
+    GArray *changes[CHANGE_KINDS];
+} comparison;
+
+typedef struct {
+    GPtrArray *files;             /* strings: as named on the command line */
+    unsigned input_count;         /* with a compile_commands.json counted as its files */
+    GPtrArray *architectures;     /* strings: the targets */
+    const char *arch;             /* the main one of those */
+    gpu_model device;             /* and its GPU */
     GPtrArray *modules, *kernels; /* The kernels are sorted, worst first. */
     GPtrArray *notes;             /* strings: what a reader should know of this input */
-    GPtrArray *regressions;       /* strings */
+    GArray *skipped;
+    GPtrArray *regressions; /* strings */
+    comparison compared;
 } report;
 
-report *report_new(const char *file);
+report *report_new(void);
 void report_free(report *all);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(report, report_free)
 
@@ -97,17 +131,27 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(report, report_free)
 module_report *report_add_module(report *all);
 kernel_report *report_add_kernel(report *all);
 
+/* These two pass over what is there already. */
+void report_add_note(report *all, const char *note);
+void report_skip(report *all, const char *name, const char *reason, bool is_error);
+
 /* Moves the modules and kernels of `part` to `all`, and frees it. */
 void report_absorb(report *all, report *part);
 
 void report_sort(report *all);
+
+/* Whether the kernels were inspected for more than one GPU, so that a name alone is not enough. */
+bool report_has_several_targets(const report *all);
 
 /* "800 B", "unknown" or "unknown (at least 800 B)" */
 const char *local_text(bool unbounded, uint64_t bytes);
 
 unsigned count_findings(const kernel_report *kernel, finding_kind kind);
 
-void report_print(const report *all, bool everything);
-void report_print_json(const report *all);
+/* Whether it has a finding, or local memory that is not explained yet. */
+bool has_findings(const kernel_report *kernel);
+
+/* Equal for the copies of one kernel in several modules, as templates have; interned. */
+const char *kernel_identity(const kernel_report *kernel);
 
 #endif

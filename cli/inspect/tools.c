@@ -69,16 +69,16 @@ const char *tools_find(const char *name) {
 }
 
 char *tools_run(const char *const *arguments, const char *folder, GError **error) {
-    const char *name = arguments[0];
-    const char *path = tools_find(name);
+    const char *name = text_take(g_path_get_basename(arguments[0]));
+    const char *path = tools_find(arguments[0]);
     if (deferred_signal) {
         refuse(error, "interrupted");
         return NULL;
     }
     if (!path) {
         refuse(error, "cannot find %s on PATH or in $CUDA_HOME/bin: %s", name,
-               strcmp(name, "nvcc") == 0
-                   ? "a .cu file needs a CUDA toolkit"
+               word_in(name, "nvcc ptxas nvlink")
+                   ? "compiling needs a CUDA toolkit"
                    : "it comes with a full CUDA toolkit, and scripts/setup.sh installs it");
         return NULL;
     }
@@ -86,6 +86,11 @@ char *tools_run(const char *const *arguments, const char *folder, GError **error
     g_free(command[0]);
     command[0] = g_strdup(path);
     g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "TMPDIR", private_folder, TRUE);
+    /* These add flags that write files. inputs.c passes on what is safe of the first two. */
+    static const char *const unset[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+                                        "DEPENDENCIES_OUTPUT", "SUNPRO_DEPENDENCIES"};
+    for (size_t i = 0; i < G_N_ELEMENTS(unset); i++)
+        environment = g_environ_unsetenv(environment, unset[i]);
     g_autofree char *output = NULL;
     g_autofree char *diagnostics = NULL;
     g_autoptr(GError) outcome = NULL;
@@ -95,6 +100,6 @@ char *tools_run(const char *const *arguments, const char *folder, GError **error
         g_spawn_check_wait_status(status, &outcome))
         return g_steal_pointer(&output);
     const char *said = diagnostics && *diagnostics ? g_strchomp(diagnostics) : outcome->message;
-    refuse(error, "%s failed:\n%s", name, printable_lines(said));
+    refuse(error, "%s failed:\n%s", printable(name), printable_lines(said));
     return NULL;
 }

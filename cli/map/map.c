@@ -34,6 +34,12 @@ exit_status map_command(char **arguments, GError **error) {
         refuse(error, "%s is the dump itself: name another file after -o", printable(output));
         return EXIT_ERROR;
     }
+    if (output && g_regex_match_simple("\\.(png|jpe?g|gif|bmp|webp|tiff?|avif|pdf|e?ps|svgz)$",
+                                       output, G_REGEX_CASELESS | G_REGEX_RAW, 0)) {
+        refuse(error, "%s: the picture is SVG, so name a .svg file; rsvg-convert can convert it",
+               printable(output));
+        return EXIT_ERROR;
+    }
     heap_dump dump;
     if (!dump_load(path, &dump, error))
         return EXIT_ERROR;

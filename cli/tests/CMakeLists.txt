@@ -9,7 +9,7 @@ function(command_test name source support)
     set_tests_properties(cli/${name} PROPERTIES LABELS cli SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
 
-foreach(name inspect_test command_line_test mutation_test map_test)
+foreach(name inspect_test causes_test project_test gate_test command_line_test mutation_test map_test)
     command_test(${name} ${name}.c sim_tests_support)
 endforeach()
 set_source_files_properties(map_heap_test.cu PROPERTIES LANGUAGE CXX)

@@ -1,79 +1,55 @@
-/* `workmem inspect` in a build: limits, baselines, bad input, odd names and terminals. */
-#include "../text.h"
+/* `workmem inspect` in a build: flags, bad input, odd names and terminals. */
+#include "../inspect/input/flags.h"
 #include "support.h"
 
 #include <glib/gstdio.h>
 #include <unistd.h>
 
-/* The kernel `table`, with a frame of so many floats. */
-static const char *cubin_with(int floats) {
-    const char *path = text("table-%d.cubin", floats);
-    if (access(path, R_OK) != 0)
-        NVCC("-cubin", "-arch=sm_90", "-lineinfo", "-DNAME=table", text("-DFLOATS=%d", floats),
-             "-o", path, DATA("frame.cu"));
-    return path;
+static void no_flag_writes_outside(void) {
+    assert_int_equal(g_mkdir("tree", 0700), 0);
+    write_text("tree/table.o", "the user's");
+    write_text("more.rsp", "-DFLOATS=10\r\n--keep --keep-dir \"tree\"\r\n");
+    const outcome done =
+        RUN(0, "env", "NVCC_APPEND_FLAGS=-DNAME=table -time tree/env.csv",
+            "DEPENDENCIES_OUTPUT=tree/env.d", workmem_path(), "inspect", DATA("frame.cu"),
+            "--explain=none", "--", "nvcc", "-c", DATA("frame.cu"), "-o", "tree/table.o",
+            "--output-file=tree/table.o", "-odir", "tree", "-MD", "-MT", "table.o", "-MF",
+            "tree/table.d", "-optf", "more.rsp", "--fdevice-time-trace=tree/trace", "-Xcompiler",
+            "-MD,-MF,tree/host.d", "-Xcompiler=-Wall >tree/shell", "-Wp,-MD,tree/cpp.d", "-Xptxas",
+            "-o,tree/ptxas", "-Xcicc=--gen_c_file_name=tree/cicc", "--from-the-future");
+    assert_contains(done.out, "local memory: 40 B");
+    assert_contains(done.out,
+                    "not given to nvcc: -Xcicc=--gen_c_file_name=tree/cicc, --from-the-future.");
+    static const char *const commands[] = {"-DA=$(touch tree/a)", "-I`touch tree/b`", "-e=k>tree/c",
+                                           "-Xcompiler=-iquote.;>tree/d", "-DA=\\\\\" >tree/e \""};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        assert_contains(WORKMEM(2, "inspect", DATA("frame.cu"), "--", commands[i]).err,
+                        "to a shell");
+    assert_string_equal(read_file("tree/table.o", NULL), "the user's");
+    assert_int_equal(g_remove("tree/table.o"), 0);
+    assert_int_equal(g_rmdir("tree"), 0);
 }
 
-static void limits_fail_only_when_passed(void) {
-    const char *cubin = cubin_with(84);
-    const long long registers = number_at(INSPECT(cubin), "kernels.0.registers");
-    WORKMEM(0, "inspect", cubin, "--max-local=336", text("--max-registers=%lld", registers));
-    WORKMEM(0, "inspect", cubin_with(0), "--max-local=0");
-    assert_contains(WORKMEM(1, "inspect", cubin, "--max-local=335").err,
-                    "frame.cu:3: table: local memory is 336 B, and --max-local is 335");
-    const outcome over =
-        WORKMEM(1, "inspect", cubin, "--json", text("--max-registers=%lld", registers - 1));
-    assert_contains(string_at(parse_json(over.out), "regressions.0"),
-                    text("table: %lld registers", registers));
-}
-
-static void a_baseline_catches_growth(void) {
-    const char *saved = WORKMEM(0, "inspect", cubin_with(84), "--json").out;
-    write_text("old.json", saved);
-    WORKMEM(0, "inspect", cubin_with(84), "--baseline=old.json");
-    WORKMEM(0, "inspect", cubin_with(0), "--baseline=old.json");
-    assert_contains(WORKMEM(1, "inspect", cubin_with(100), "--baseline=old.json").err,
-                    "table: local memory rose from 336 B to 400 B");
-
-    g_autoptr(GString) edited = g_string_new(text("\xef\xbb\xbf%s", saved));
-    g_string_replace(edited, "\n", "\r\n", 0);
-    g_string_replace(edited, "\"table\"", "\"renamed\"", 0);
-    write_text("windows.json", edited->str);
-    assert_contains(WORKMEM(1, "inspect", cubin_with(84), "--baseline=windows.json").err,
-                    "table: is not in the baseline, and its local memory is 336 B");
-}
-
-/* Never regenerate this file: it stands for the baselines that users have committed. */
-static void a_version_1_baseline_always_opens(void) {
-    write_text("later.cu", "extern \"C\" __global__ void table(float **data) {\n"
-                           "    __shared__ float tile[8];\n"
-                           "    tile[threadIdx.x] = *data[0];\n"
-                           "    __syncthreads();\n"
-                           "    data[1] = new float(tile[3]);\n"
-                           "}\n");
-    const char *said = WORKMEM(1, "inspect", "later.cu", "--baseline", DATA("baseline-1.json")).err;
-    assert_contains(said, "later.cu:1: table: registers rose from 8 to ");
-    assert_contains(said, "table: static shared memory rose from 0 B to 32 B");
-    assert_contains(said, "table: now calls the built-in malloc");
-    assert_lacks(said, "local memory");
-}
-
-static void a_bad_baseline_is_an_error(void) {
-    static const char *const cases[][2] = {
-        {"{\"format\": \"workmem-inspect\", ", "bad.json:1:30: damaged JSON"},
-        {"[]", "expected \"format\": \"workmem-inspect\""},
-        {"{\"format\": \"workmem-inspect\", \"version\": 2}", "the file is version 2"},
-        {"{\"format\": \"workmem-inspect\", \"version\": 1}", "needs \"arch\" and \"kernels\""},
-        {"{\"format\": \"workmem-inspect\", \"version\": 1, \"arch\": \"sm_90\", \"kernels\": "
-         "[{}]}",
-         "kernel 1: Object item not found: name"},
-        {"{\"format\": \"workmem-inspect\", \"version\": 1, \"arch\": \"sm_80\", \"kernels\": []}",
-         "a baseline for sm_80, and this code is for sm_90"}};
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        write_text("bad.json", cases[i][0]);
-        assert_contains(WORKMEM(2, "inspect", cubin_with(0), "--baseline=bad.json").err,
-                        cases[i][1]);
-    }
+static void flags_that_shape_the_code_are_kept(void) {
+    g_autoptr(nvcc_flags) flags = flags_new();
+    assert_true(flags_add_line(flags,
+                               "-forward-unknown-to-host-compiler -DA=\\\"b\\\" -D C -I/x '-I/a b' "
+                               "-isystem=/y -isystem /z -O3 -std=c++17 "
+                               "--generate-code=arch=compute_80,code=[sm_80,lto_80] "
+                               "-Xcompiler=-Wall,-fopenmp,-DE -fPIC -Wextra "
+                               "-Werror all-warnings -Xptxas -v,-O1 -Xptxas --maxrregcount -Xptxas "
+                               "40 -maxrregcount 64 -m64 -march=native "
+                               "--use_fast_math -dc -x cu -c a.cu -o a.o -lm",
+                               NULL, NULL));
+    assert_string_equal(joined(flags->common, " "),
+                        "-D=A=\"b\" -D=C -I=/x -I=/a b -isystem=/y -isystem=/z -O=3 -std=c++17 "
+                        "-maxrregcount=64 -m=64 "
+                        "--use_fast_math -rdc=true -Xcompiler=-fopenmp -D=E -Xcompiler=-fPIC "
+                        "-Xcompiler=-march=native");
+    assert_string_equal(joined(flags->optimising, " "), "-Xptxas=-O1 -Xptxas=--maxrregcount=40");
+    assert_string_equal(joined(flags->architectures, " "),
+                        "--generate-code=arch=compute_80,code=[sm_80,sm_80]");
+    assert_int_equal(flags->unknown->len, 0);
 }
 
 static void bad_input_names_its_cause(void) {
@@ -82,15 +58,17 @@ static void bad_input_names_its_cause(void) {
     write_text("template.cu", "template <int N> __global__ void kernel() {}\n");
     write_text("empty.o", "");
     RUN(0, "ar", "rcT", "thin.a", cubin);
-    NVCC("-fatbin", "-arch=compute_90", "-o", "portable.fatbin", "template.cu");
+    write_text("notes.txt", "no code\n");
+    write_text("broken.ptx", ".version 8.0\n.target sm_90\nnonsense\n");
     const char *const cases[][3] = {
         {"absent.cu", NULL, "absent.cu: No such file"},
         {".", NULL, "not a regular file"},
         {"thin.a", NULL, "a thin archive"},
         {"empty.o", NULL, "the file is empty"},
-        {DATA("baseline-1.json"), NULL, "not a .cu file, cubin"},
+        {"notes.txt", NULL, "not a .cu file, cubin"},
+        {DATA("baseline-1.json"), NULL, "give a report with --baseline"},
         {workmem_path(), NULL, "has no device code"},
-        {"portable.fatbin", NULL, "only PTX (for sm_90)"},
+        {"broken.ptx", NULL, "only PTX (for sm_90), and ptxas failed"},
         {"broken.cu", NULL, "broken.cu(1): error: identifier \"undeclared\" is undefined"},
         {"template.cu", NULL, "only once it is instantiated"},
         {cubin, "--arch=sm_80", "no device code for sm_80, only for sm_90"},
@@ -99,7 +77,11 @@ static void bad_input_names_its_cause(void) {
         {cubin, "--max-local=-1", "--max-local takes a whole number"},
         {cubin, "--kernel=absent", "matches none of its 1 kernel"},
         {cubin, "--colour", "Unknown option --colour"},
-        {cubin, cubin, "name one file"}};
+        {cubin, "--block=64x32", "from 1 to 1024"},
+        {cubin, "--block=8x", "a shape such as 128x3"},
+        {cubin, "--explain=some", "all, worst or none"},
+        {cubin, "absent.o", "absent.o: No such file"},
+        {"--json", NULL, "name a file"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         const outcome refusal = WORKMEM(2, "inspect", cases[i][0], cases[i][1]);
         assert_contains(refusal.err, cases[i][2]);
@@ -108,7 +90,7 @@ static void bad_input_names_its_cause(void) {
     assert_contains(WORKMEM(2, "inspect", cubin, "--", "-O3").err, "only a .cu file is compiled");
     assert_contains(
         RUN(2, "env", "PATH=/absent", "CUDA_HOME=/absent", workmem_path(), "inspect", cubin).err,
-        "cannot find cuobjdump");
+        "cannot find nvdisasm");
 }
 
 static void a_truncated_file_is_called_so(void) {
@@ -142,6 +124,16 @@ static void any_file_name_is_safe(void) {
     assert_int_not_equal(access("ran", F_OK), 0);
     assert_contains(shown, " `touch ran` \"a\"/-$(touch ran);\\x1b[31m\\xff.cu:5  400 B  table ");
     assert_lacks(shown, "\033");
+}
+
+static void accents_in_paths_stay(void) {
+    assert_int_equal(g_mkdir("été", 0700), 0);
+    write_text("été/carré.cuh", read_file(DATA("frame.cu"), NULL));
+    write_text("été/main.cu", "#include \"carré.cuh\"\n__global__ void other() {}\n");
+    const json_t *report = INSPECT("été/main.cu", "--", "-DNAME=table", "-DFLOATS=100");
+    assert_string_equal(string_at(report, "kernels.0.findings.0.source.file"), "été/carré.cuh");
+    assert_string_equal(string_at(report, "kernels.0.findings.0.variable"), "table");
+    assert_string_equal(string_at(report, "kernels.1.source.file"), "été/main.cu");
 }
 
 static void control_characters_in_symbols_stay_text(void) {
@@ -197,13 +189,12 @@ static void help_and_version_answer(void) {
 }
 
 int main(int argc, char **argv) {
-    static const test_case cases[] = {TEST_ONCE(limits_fail_only_when_passed),
-                                      TEST_ONCE(a_baseline_catches_growth),
-                                      TEST_ONCE(a_version_1_baseline_always_opens),
-                                      TEST_ONCE(a_bad_baseline_is_an_error),
+    static const test_case cases[] = {TEST_ONCE(no_flag_writes_outside),
+                                      TEST_ONCE(flags_that_shape_the_code_are_kept),
                                       TEST_ONCE(bad_input_names_its_cause),
                                       TEST_ONCE(a_truncated_file_is_called_so),
                                       TEST_ONCE(any_file_name_is_safe),
+                                      TEST_ONCE(accents_in_paths_stay),
                                       TEST_ONCE(control_characters_in_symbols_stay_text),
                                       TEST_ONCE(a_very_long_name_is_demangled),
                                       TEST_ONCE(colour_is_for_terminals),

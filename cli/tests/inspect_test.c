@@ -1,5 +1,5 @@
 /* What `workmem inspect` says of kernels whose answers are known. */
-#include "../text.h"
+#include "../inspect/occupancy.h"
 #include "support.h"
 
 static const char *const architectures[] = {"sm_75", "sm_90", "sm_120"};
@@ -38,25 +38,6 @@ static const json_t *from_bare_cubin(void) {
         report = INSPECT("bare.cubin");
     }
     return report;
-}
-
-static long long marked_line(const char *mark) {
-    const char *source = read_file(DATA("known.cu"), NULL);
-    const char *end = strstr(source, text("/* blame: %s */", mark));
-    assert_non_null(end);
-    long long line = 1;
-    for (; source < end; source++)
-        line += *source == '\n';
-    return line;
-}
-
-/* "indexed maths_slow_path" */
-static const char *kinds_of(const json_t *kernel) {
-    const char *kinds = "";
-    for (size_t i = 0; i < json_array_size(member(kernel, "findings")); i++)
-        kinds =
-            text("%s%s%s", kinds, i ? " " : "", string_at(kernel, text("findings.%zu.kind", i)));
-    return kinds;
 }
 
 /* The number before `words` in `log`, or 0. */
@@ -151,10 +132,11 @@ static void findings_name_the_variable_the_line_and_the_cure(void) {
         assert_int_equal(json_integer_value(member(found, "local_bytes")), expected[i].bytes);
         assert_string_equal(string_at(found, "source.file"), DATA("known.cu"));
         if (expected[i].mark)
-            assert_int_equal(number_at(found, "source.line"), marked_line(expected[i].mark));
+            assert_int_equal(number_at(found, "source.line"),
+                             marked_line(DATA("known.cu"), expected[i].mark));
     }
     assert_int_equal(number_at(from_source("indexed"), "findings.0.inlined_at.line"),
-                     marked_line("pick"));
+                     marked_line(DATA("known.cu"), "pick"));
     assert_string_equal(string_at(from_source("indexed"), "findings.0.guessed.0"), "variable");
     assert_string_equal(
         string_at(kernel_named(from_bare_cubin(), "sine_and_table"), "findings.0.guessed.0"),
@@ -226,10 +208,59 @@ static void occupancy_names_its_limit(void) {
     }
     assert_int_equal(number_at(from_source("bounded"), "occupancy.block"), 128);
 
+    /* A sixth block leaves each 38 KiB, less the driver's 1 KiB, of the 40,012 B that it has. */
+    const json_t *step = member(from_source("tiles::transpose"), "occupancy.next_step");
+    assert_int_equal(number_at(step, "blocks_per_sm"), 6);
+    assert_int_equal(number_at(step, "fewer_shared_bytes"),
+                     number_at(from_source("tiles::transpose"), "shared.static_bytes") -
+                         37 * 1024LL);
+    assert_true(json_is_null(member(from_source("strided"), "occupancy.next_step")));
+
     /* Two blocks of this size would fill an SM, but for the 1 KB that the driver adds to each. */
     const json_t *report = INSPECT("known.fatbin", "--block=512", "--dynamic-shared=116736");
     assert_int_equal(number_at(kernel_named(report, "strided"), "occupancy.blocks_per_sm"), 1);
     assert_string_equal(kinds_of(kernel_named(report, "bounded")), "cannot_launch");
+}
+
+static void the_next_step_is_the_least_that_helps(void) {
+    const gpu_model h100 = gpu_model_of(90, 0);
+    static const struct {
+        launch_needs needs;
+        const char *step;
+    } cases[] = {{{.block = 256, .registers = 52}, "4 registers fewer gives 5 blocks an SM (62%)"},
+                 {{.block = 256, .registers = 33}, "1 register fewer gives 8 blocks an SM (100%)"},
+                 {{.block = 256, .registers = 64, .static_shared = 1000, .dynamic_shared = 49000},
+                  "16 registers fewer with 4432 B less shared memory gives 5 blocks an SM (62%)"},
+                 {{.block = 1024, .registers = 70}, "6 registers fewer gives 1 block an SM (50%)"},
+                 {{.block = 32, .registers = 16, .largest_block = 1024},
+                  "a block of 64 threads gives 32 blocks an SM (100%)"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const occupancy now = occupancy_of(&h100, &cases[i].needs);
+        assert_string_equal(next_step_text(&now), cases[i].step);
+    }
+    const gpu_model thor = gpu_model_of(101, 0);
+    assert_int_equal(
+        occupancy_of(&thor, &(launch_needs){.block = 256, .registers = 16}).blocks_per_sm, 6);
+}
+
+/* What a gate sees of a large library, for which it disassembles only where it must. */
+static void metadata_gives_the_figures_that_the_code_does(void) {
+    static const char *const figures[] = {"registers", "local.bytes", "shared.static_bytes",
+                                          "calls_malloc", "occupancy"};
+    for (size_t arch = 0; arch < G_N_ELEMENTS(architectures); arch++) {
+        const json_t *full = member(from_binary(arch), "kernels");
+        const json_t *quick =
+            INSPECT("known.fatbin", "--explain=none", "--arch", architectures[arch]);
+        for (size_t i = 0; i < json_array_size(full); i++) {
+            const char *name = string_at(json_array_get(full, i), "name");
+            const json_t *kernel = kernel_named(quick, name);
+            for (size_t k = 0; k < G_N_ELEMENTS(figures); k++)
+                assert_true(json_equal(member(kernel, figures[k]),
+                                       member(json_array_get(full, i), figures[k])));
+            assert_int_equal(json_is_true(member(kernel, "explained")),
+                             g_str_has_prefix(name, "allocates_on_stack"));
+        }
+    }
 }
 
 static void a_library_without_source_is_ranked(void) {
@@ -267,13 +298,21 @@ static void an_unbounded_stack_is_never_zero(void) {
         assert_contains(string_at(recursive, "findings.0.message"), "descend -> climb -> descend");
         assert_string_equal(kinds_of(kernel_named(report, "indirect")), "indirect_call");
 
-        const outcome shown = WORKMEM(1, "inspect", builds[i], "--max-local=100000");
+        const outcome shown =
+            WORKMEM(1, "inspect", builds[i], "--max-local=100000", "--explain=none");
         assert_contains(shown.out, "local memory: unknown (at least ");
         assert_contains(shown.out, "local memory: unknown\n");
         assert_lacks(shown.out, " 0 B");
         assert_int_equal(strstr(shown.out, "debug build") != NULL, i == 3);
         assert_contains(shown.err, "2 regressions");
     }
+    NVCC("-fatbin", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_120,code=sm_120",
+         "-o", "others.fatbin", source);
+    assert_contains(
+        WORKMEM(1, "inspect", "others.fatbin", "--arch=all", "--explain=none", "--max-local=100000")
+            .err,
+        "4 regressions");
+
     const json_t *report = INSPECT(source, "--", "-dc", "-DCALL_OUT");
     assert_contains(string_at(kernel_named(report, "calls_out"), "findings.0.message"),
                     "defined elsewhere: elsewhere");
@@ -287,6 +326,8 @@ int main(int argc, char **argv) {
                                       TEST_ONCE(arguments_say_how_they_are_used),
                                       TEST_ONCE(shared_and_constant_data_are_listed),
                                       TEST_ONCE(occupancy_names_its_limit),
+                                      TEST_ONCE(the_next_step_is_the_least_that_helps),
+                                      TEST_ONCE(metadata_gives_the_figures_that_the_code_does),
                                       TEST_ONCE(a_library_without_source_is_ranked),
                                       TEST_ONCE(an_unbounded_stack_is_never_zero)};
     return run_with_toolkit(argc, argv, cases, G_N_ELEMENTS(cases));

@@ -151,6 +151,8 @@ static void the_output_goes_where_it_is_told(void) {
     WORKMEM(0, "map", "--output", "heap.svg", dump);
     assert_string_equal(WORKMEM(0, "map", dump).out, read_file("heap.svg", NULL));
     assert_contains(WORKMEM(2, "map", dump, "-o", "./dump.json").err, "the dump itself");
+    assert_contains(WORKMEM(2, "map", dump, "-o", "heap.PNG").err, "the picture is SVG");
+    assert_false(g_file_test("heap.PNG", G_FILE_TEST_EXISTS));
     assert_contains(WORKMEM(2, "map", dump, "-o", "absent/heap.svg").err, "cannot write absent/");
     assert_contains(WORKMEM(2, "map", dump, "-o", "/dev/full").err, "No space left");
 }

@@ -1,6 +1,9 @@
 /* Damages what NVIDIA's tools hand to the parsers, and runs the whole analysis on it. Under the
  * sanitizers this finds stray reads. WM_SEEDS=N runs it for longer. */
-#include "../inspect/analysis.h"
+#include "../inspect/analysis/analysis.h"
+#include "../inspect/arch.h"
+#include "../inspect/output/print.h"
+#include "../inspect/output/print_json.h"
 #include "support.h"
 
 #include <fcntl.h>
@@ -61,7 +64,7 @@ static void print_to_file(const report *all) {
     fflush(stdout);
     const int terminal = dup(STDOUT_FILENO), file = creat("shown", 0600);
     dup2(file, STDOUT_FILENO);
-    report_print(all, true);
+    report_print(all, &(print_options){.everything = true, .as_table = true, .top = 100});
     report_print_json(all);
     fflush(stdout);
     dup2(terminal, STDOUT_FILENO);
@@ -81,16 +84,20 @@ static bool analyse(GString **inputs) {
     g_autoptr(Elf) debug = elf_memory(inputs[DEBUG_CUBIN]->str, inputs[DEBUG_CUBIN]->len);
     g_autoptr(names) source = names_read(debug);
     g_autoptr(GPtrArray) sites = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) routines = routines_read(inputs[LISTING]->str, module, sites);
+    g_autoptr(GHashTable) routines = routines_read(inputs[LISTING]->str, module, sites, true);
     g_autoptr(GHashTable) ptx = ptx_read(inputs[PTX]->str);
-    g_autoptr(report) all = report_new("all.cubin");
-    const analysis_options asked = {.device = all->device = gpu_model_of(90, 0)};
-    all->arch = "sm_90";
-    module_report *summary =
-        analyse_module(&(module_context){module, routines, ptx, source}, &asked, all, &error);
-    assert_true(!summary == (error != NULL));
-    if (!summary)
-        return false;
+    g_autoptr(report) all = report_new();
+    g_ptr_array_add(all->files, "all.cubin");
+    arch_list_add(all->architectures, all->arch = intern("sm_90"));
+    all->device = gpu_model_of(90, 0);
+    const analysis_options asked = {0};
+    summarise_module(module, &all->device, &asked, all)->target = all->arch;
+    const module_context known = {module, routines, ptx, source};
+    for (unsigned i = 0; i < all->kernels->len; i++)
+        if (!explain_kernel(&known, &asked, all->kernels->pdata[i], &error)) {
+            assert_non_null(error);
+            return false;
+        }
     report_sort(all);
     print_to_file(all);
     g_autofree char *shown = NULL;

@@ -27,6 +27,7 @@ static void remove_scratch(void) {
 }
 
 void enter_scratch_folder(void) {
+    g_unsetenv("COLUMNS"); /* which would wrap the reports */
     scratch = text_take(g_dir_make_tmp("workmem-test-XXXXXX", NULL));
     if (!scratch || chdir(scratch) != 0 || atexit(remove_scratch) != 0)
         abort();
@@ -132,4 +133,30 @@ json_t *kernel_named(const json_t *report, const char *name) {
     if (!found)
         fail_msg("no kernel %s", name);
     return found;
+}
+
+long long marked_line(const char *path, const char *mark) {
+    const char *source = read_file(path, NULL);
+    const char *end = strstr(source, text("/* blame: %s */", mark));
+    assert_non_null(end);
+    long long line = 1;
+    for (; source < end; source++)
+        line += *source == '\n';
+    return line;
+}
+
+const char *kinds_of(const json_t *kernel) {
+    const char *kinds = "";
+    for (size_t i = 0; i < json_array_size(member(kernel, "findings")); i++)
+        kinds =
+            text("%s%s%s", kinds, i ? " " : "", string_at(kernel, text("findings.%zu.kind", i)));
+    return kinds;
+}
+
+const char *cubin_with(int floats) {
+    const char *path = text("table-%d.cubin", floats);
+    if (access(path, R_OK) != 0)
+        RUN(0, "nvcc", "-cubin", "-arch=sm_90", "-lineinfo", "-DNAME=table",
+            text("-DFLOATS=%d", floats), "-o", path, DATA("frame.cu"));
+    return path;
 }

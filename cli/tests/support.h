@@ -54,6 +54,15 @@ const char *string_at(const json_t *from, const char *path);
 /* The report's one kernel whose name, less return type and parameters, is `name`. */
 json_t *kernel_named(const json_t *report, const char *name);
 
+/* The kinds of its findings: "indexed maths_slow_path". */
+const char *kinds_of(const json_t *kernel);
+
+/* The line of the file that has the comment "blame: MARK". */
+long long marked_line(const char *path, const char *mark);
+
+/* A cubin for sm_90 whose one kernel, `table`, has a frame of so many floats. */
+const char *cubin_with(int floats);
+
 #define assert_lacks(text, part) assert_null(strstr(text, part))
 
 #ifdef __cplusplus
