@@ -23,12 +23,27 @@ elseif(WORKMEM_USE_TOOLKIT)
     find_package(CUDAToolkit 12.4 QUIET)
 endif()
 file(GLOB library_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB lists_sources CONFIGURE_DEPENDS src/lists/device/*.cu)
 
 if(WORKMEM_DEVELOP)
     include(cmake/develop.cmake)
 endif()
 if(CUDAToolkit_FOUND)
     include(cmake/library.cmake)
+    # A parent project that has not enabled CUDA needs only a C compiler, as does a machine on which
+    # nvcc cannot run.
+    set(has_nvcc ${CMAKE_CUDA_COMPILER_LOADED})
+    if(PROJECT_IS_TOP_LEVEL AND NOT has_nvcc AND NOT DEFINED WORKMEM_LISTS)
+        execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -E -x cu /dev/null
+                        RESULT_VARIABLE nvcc_status OUTPUT_QUIET ERROR_QUIET)
+        string(COMPARE EQUAL "${nvcc_status}" 0 has_nvcc)
+    endif()
+    option(WORKMEM_LISTS "Build workmem::lists, which needs nvcc" ${has_nvcc})
+    add_custom_target(workmem_libraries DEPENDS workmem workmem_shared) # what an install needs
+    if(WORKMEM_LISTS OR WORKMEM_DEVELOP)
+        include(cmake/lists.cmake)
+        add_dependencies(workmem_libraries workmem_lists workmem_lists_shared)
+    endif()
     if(WORKMEM_INSTALL)
         include(cmake/install.cmake)
     else()

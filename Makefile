@@ -56,7 +56,7 @@ install:
 	@scripts/setup.sh --check
 	@mkdir -p $(BUILD)
 	@cmake -S . -B $(FOLDER) -G Ninja $(if $(CONFIGURED),,$(NO_TESTS)) $(CMAKE_FLAGS)
-	cmake --build $(FOLDER) -j $(JOBS) --target libworkmem.a workmem_shared command
+	cmake --build $(FOLDER) -j $(JOBS) --target workmem_libraries command
 	cmake --install $(FOLDER) --prefix "$(PREFIX)"
 
 clean:

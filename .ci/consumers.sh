@@ -32,6 +32,8 @@ mv "first place" installed
 quietly installed/bin/workmem --help
 consume install-cuda CUDA -DCMAKE_PREFIX_PATH="$away/installed"
 consume install-c C -DCMAKE_PREFIX_PATH="$away/installed"
+run install-c/with_lists
+run install-c/with_lists_shared
 
 library=$(find installed -name libworkmem.so)
 nm -D --defined-only "$library" >exported

@@ -28,6 +28,7 @@ use() {
     target=$(echo "$toolkit"/targets/*-linux)
     quietly cmake -S "$root" -B "$prefix/build" -G Ninja -DWORKMEM_DEVELOP=OFF \
         -DCUDAToolkit_ROOT="$target" -DCMAKE_INSTALL_PREFIX="$prefix" -DCMAKE_INSTALL_LIBDIR=lib \
+        -DCMAKE_CUDA_COMPILER="$toolkit/bin/nvcc" -DCMAKE_CUDA_ARCHITECTURES=90 -DWORKMEM_LISTS=ON \
         -DCMAKE_C_FLAGS="-Wall -Wextra -Werror"
     quietly cmake --build "$prefix/build" --target install
     grep -qF "$target/include" "$prefix/lib/pkgconfig/workmem.pc" ||
@@ -46,8 +47,8 @@ build_with_nvcc() {
     for source in "$root"/examples/quickstart/*.cu; do
         # shellcheck disable=SC2046 # one word a flag
         quietly "$toolkit/bin/nvcc" -std=c++17 -arch=sm_90 -Werror=all-warnings \
-            $(flags_for "$source") -I"$prefix/include" "$source" "$prefix/lib/libworkmem.a" \
-            -o "$away/program"
+            $(flags_for "$source") -I"$prefix/include" "$source" "$prefix/lib/libworkmem_lists.a" \
+            "$prefix/lib/libworkmem.a" -o "$away/program"
     done
     echo "Built with $("$toolkit/bin/nvcc" --version | grep -o 'release .*')."
 }
@@ -65,7 +66,7 @@ for source in "$root"/examples/quickstart/*.cu; do
     # shellcheck disable=SC2046 # one word a flag
     quietly clang++-22 -std=c++17 -O2 -Wall -Wextra -Werror \
         --cuda-path="$away/cuda" --cuda-gpu-arch=sm_90 --no-offload-new-driver \
-        $(flags_for "$source") -I"$prefix/include" "$source" \
+        $(flags_for "$source") -I"$prefix/include" "$source" "$prefix/lib/libworkmem_lists.a" \
         "$prefix/lib/libworkmem.a" -L"$target/lib" -lcudart_static -ldl -lrt -o "$away/program"
 done
 echo "Built with $(clang++-22 --version | head -n 1)."

@@ -1,10 +1,13 @@
-# The install: both libraries, the headers, the manual, a CMake package, workmem.pc and a tarball.
+# The install: the libraries, the headers, the manual, a CMake package, workmem.pc and a tarball.
 # All of it can be moved afterwards.
 
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/workmem)
 
 install(TARGETS workmem workmem_shared EXPORT workmem)
+if(TARGET workmem_lists)
+    install(TARGETS workmem_lists workmem_lists_shared EXPORT workmem)
+endif()
 install(DIRECTORY include/workmem TYPE INCLUDE)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY examples/quickstart DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples

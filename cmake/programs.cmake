@@ -20,12 +20,21 @@ else()
     set(other_flavour sim)
 endif()
 
+# workmem_link_lists(TARGET SOURCE) links the lists' kernels if the source uses lists.
+function(workmem_link_lists target source)
+    file(STRINGS ${source} uses_lists REGEX "wm_lists|wm::lists" LIMIT_COUNT 1)
+    if(uses_lists)
+        target_link_libraries(${target} PRIVATE ${prefix}workmem_lists)
+    endif()
+endfunction()
+
 # workmem_program(NAME FOLDER SOURCES...) makes the target ${prefix}NAME, and a test that runs it.
 function(workmem_program name folder)
     set(target ${prefix}${name})
     add_executable(${target} ${ARGN})
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${folder})
     target_link_libraries(${target} PRIVATE ${prefix}${folder}_support)
+    workmem_link_lists(${target} ${ARGV2})
     if(WORKMEM_CHECKED OR name MATCHES checked)
         target_compile_definitions(${target} PRIVATE WM_CHECKED)
     endif()

@@ -106,11 +106,15 @@ def shown(declaration: str) -> str:
         )[0]
         return str(name if re.search(r"(?i)wmi_|\{", value) else name + value)
     for pattern, replacement in (
+        (r"(?ms)^\n  private:\n.*?^(?=\};)", ""),
+        (r"(?m)\n +: [^{]*\{(\}|\n(?:[^\n]*\n)*?    \})$", ";"),
+        (r"(?m)typedef wmi_iterator<.*> (\w+);", r"class \1; /* random access */"),
         (r"(?ms)^( *)([^\n]*\)(?: const)?)(?: : [^\n]*)? \{\n.*?^\1\}$", r"\1\2;"),
         (r"(?ms)^ +static_assert\(.*?\);\n", ""),
         (r",\s*(wmi_site \w+ = wmi_site\(\)|WMI_AT)", ""),
         (r"wmi_exactly<(\w+)>", r"\1"),
         (r"wmi_index", "size_t"),
+        (r", class = wmi_adds_const<.*?>", ""),
         (r"(?m)^ +[^\n]*\bwmi(_\w+)?\b[^\n]*; *(/\*.*\*/)?\n", ""),
         (r" : wmi_\w+<\w+>", ""),
         (r"WMI_API |static inline |__forceinline__ ", ""),
@@ -198,7 +202,18 @@ def link(text: str, heading: str) -> str:
 
 def reference(folder: Path) -> tuple[str, list[str]]:
     """The page for the headers in `folder`, and what they lack."""
-    first = ["workmem", "status", "heap", "dropin", "arena", "space", "reduce", "args"]
+    first = [
+        "workmem",
+        "status",
+        "heap",
+        "lists",
+        "vector",
+        "dropin",
+        "arena",
+        "space",
+        "reduce",
+        "args",
+    ]
     headers = [*folder.glob("*.h"), *folder.glob("*.cuh")]
     headers.sort(
         key=lambda h: ([*first, h.stem].index(h.stem), h.stem, h.suffix != ".h")

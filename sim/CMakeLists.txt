@@ -18,6 +18,10 @@ target_include_directories(sim_workmem
 target_compile_definitions(sim_workmem PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(sim_workmem PUBLIC simulator)
 
+add_library(sim_workmem_lists STATIC ${lists_sources})
+set_source_files_properties(${lists_sources} PROPERTIES LANGUAGE CXX)
+target_link_libraries(sim_workmem_lists PUBLIC sim_workmem)
+
 set(flavour sim)
 include(${PROJECT_SOURCE_DIR}/cmake/programs.cmake)
 if(NOT WORKMEM_SANITIZE)

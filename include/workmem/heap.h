@@ -60,7 +60,7 @@ WMI_API wm_status wm_heap_destroy(wm_heap *heap);
  * Errors:  none. */
 WMI_API wm_heap_ref wm_heap_get_ref(const wm_heap *heap);
 
-/* Frees every allocation, in stream order.
+/* Frees every allocation, in stream order, and empties the heap's lists (see lists.h).
  *
  * Waits:   no.
  * Capture: recorded; but refused for a checked heap with `max_bytes`.

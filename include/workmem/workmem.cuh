@@ -6,6 +6,7 @@
 #include "arena.cuh"
 #include "args.cuh"
 #include "heap.cuh"
+#include "lists.cuh"
 #include "reduce.cuh"
 #include "space.cuh"
 #include "workmem.h"

@@ -25,6 +25,7 @@
 #include "args.h"
 #include "dropin.h"
 #include "heap.h"
+#include "lists.h"
 #include "reduce.h"
 #include "space.h"
 #include "status.h"

@@ -130,6 +130,11 @@ WMI_DEVICE void wmi_global_max(T *word, T value) {
     atomicMax(sim_global(word), value);
 }
 
+template <typename T>
+WMI_DEVICE T wmi_load_acquire(const T *word) {
+    return wmi_load(word);
+}
+
 WMI_DEVICE wmi_u32 wmi_or_across(wmi_u32 lanes, wmi_u32 bits) {
     return __reduce_or_sync(lanes, bits);
 }

@@ -18,6 +18,14 @@ sim_work_id sim_add_node(cudaGraph_t graph, sim_work work) {
     return ++graph->node_count;
 }
 
+void sim_release_with_graph(cudaGraph_t graph, cudaHostFn_t release, void *data) {
+    cudaUserObject_t object = sim_allocate(sizeof *object);
+    *object = (struct CUuserObject_st){1, release, data};
+    graph->objects =
+        sim_resize(graph->objects, (graph->object_count + 1) * sizeof(cudaUserObject_t));
+    graph->objects[graph->object_count++] = object;
+}
+
 static void release_graph(void *held) {
     cudaGraph_t graph = held;
     if (--graph->references > 0)

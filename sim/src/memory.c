@@ -165,6 +165,24 @@ cudaError_t cudaFree(void *pointer) {
     return wait_and_release(pointer, false);
 }
 
+/* The memory exists from the call. A graph keeps what it allocated for as long as it lives. */
+cudaError_t cudaMallocAsync(void **pointer, size_t bytes, cudaStream_t stream) {
+    SIM_CALL_OR(cudaErrorMemoryAllocation);
+    SIM_TRY(sim_open_stream(&stream));
+    return allocate(pointer, bytes, cudaMemoryTypeDevice, stream->device);
+}
+
+cudaError_t cudaFreeAsync(void *pointer, cudaStream_t stream) {
+    SIM_LOCK();
+    SIM_TRY(sim_open_stream(&stream));
+    SIM_REQUIRE(is_allocation(pointer, false), cudaErrorInvalidValue);
+    if (stream->capture)
+        sim_release_with_graph(stream->capture, release, pointer);
+    else
+        sim_submit(stream, (sim_work){.kind = WORK_RELEASE, .call = {release, pointer}});
+    return cudaSuccess;
+}
+
 cudaError_t cudaFreeHost(void *pointer) {
     return wait_and_release(pointer, true);
 }

@@ -98,5 +98,6 @@ CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *before, size_
 
 /* graph.c */
 sim_work_id sim_add_node(cudaGraph_t graph, sim_work work);
+void sim_release_with_graph(cudaGraph_t graph, cudaHostFn_t release, void *data);
 
 #endif

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
+#include "dependents.h"
 
 #include <stdlib.h>
 
@@ -225,6 +226,7 @@ wm_status wm_heap_destroy(wm_heap *heap) {
     wmi_context_scope scope;
     const wm_status entered = wmi_context_push(call, &heap->context, &scope);
     const wm_status status = entered == WM_OK ? wmi_wait_and_free(call, heap->allocation) : entered;
+    wmi_detach_dependents(heap, entered == WM_OK);
     tear_down(heap);
     if (entered == WM_OK)
         wmi_context_leave(&scope);
@@ -251,6 +253,7 @@ static wm_status clear(const char *call, const wm_heap *heap, cudaStream_t strea
             call, "poisoning the heap",
             cudaMemsetAsync(heap->ref.base, WMI_POISON_BYTE, wmi_heap_capacity(heap), stream)));
     }
+    WMI_TRY(wmi_reset_dependents(call, heap, stream));
     return wmi_cuda(call, "clearing the metadata",
                     cudaMemsetAsync((char *)heap->ref.record + heap->metadata.cleared, 0,
                                     heap->metadata.end - heap->metadata.cleared, stream));

@@ -20,6 +20,17 @@ static const char heap_and_arena[] =
     "    out[wm_arena_offset(arena, wm_arena_alloc(arena, n))] = wm_malloc(heap, n);\n"
     "}\n";
 
+static const char lists[] =
+    "#include <workmem/workmem.cuh>\n"
+    "__global__ void use(wm_lists_ref lists, int i) {\n"
+    "    __shared__ int staging[64];\n"
+    "    wm_lists_writer<int> mine(lists, i);\n"
+    "    for (int j : wm_lists_view<const int>(lists, i + 1)) mine.push(j);\n"
+    "    wm_lists_warp_writer<int>(lists, 0, staging).push_if(i > 0, i);\n"
+    "    wm_lists_push(lists, i + 2, (int)wm_lists_size(lists, i + 1));\n"
+    "    wm_lists_clear(lists, i + 1);\n"
+    "}\n";
+
 static const char args[] =
     "#include <workmem/workmem.cuh>\n"
     "__device__ float at(wm_arg_view<float> taps, unsigned i) { return taps[i]; }\n"
@@ -84,6 +95,10 @@ static void the_heap_and_the_arena_compile(void) {
     compiles_checked_and_not(heap_and_arena, "atom.global.add.u64");
 }
 
+static void lists_compile(void) {
+    compiles_checked_and_not(lists, "ld.acquire.gpu.global.u64");
+}
+
 static void workspaces_and_reductions_compile(void) {
     compiles_checked_and_not(reductions, "atom.shared.add.f32");
     char *ptx = compile_to_ptx(other_elements, "-arch=compute_75", "-I" TOOLKIT_HEADERS);
@@ -98,6 +113,7 @@ static void args_are_read_from_the_constant_bank_with_no_copy(void) {
     free(ptx);
 }
 
-HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(workspaces_and_reductions_compile),
+HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(lists_compile),
+               TEST(workspaces_and_reductions_compile),
                TEST(wm_in_shared_gives_shared_memory_instructions),
                TEST(args_are_read_from_the_constant_bank_with_no_copy))

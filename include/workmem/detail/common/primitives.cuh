@@ -196,6 +196,19 @@ WMI_DEFINE_GLOBAL(max, wmi_u64, "l", ".u64")
 #undef WMI_DEFINE_GLOBAL
 /* NOLINTEND(bugprone-macro-parentheses) */
 
+/* wmi_load and then an acquire, which in this form needs no memory barrier on any GPU. */
+WMI_DEVICE wmi_u32 wmi_load_acquire(const wmi_u32 *word) {
+    wmi_u32 value;
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(word) : "memory");
+    return value;
+}
+
+WMI_DEVICE wmi_u64 wmi_load_acquire(const wmi_u64 *word) {
+    wmi_u64 value;
+    asm volatile("ld.acquire.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(word) : "memory");
+    return value;
+}
+
 /* The OR of `bits` over `lanes`, all of which call it. */
 WMI_DEVICE wmi_u32 wmi_or_across(wmi_u32 lanes, wmi_u32 bits) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800

@@ -1,0 +1,217 @@
+/* Appending to a list that one thread or warp owns, which needs no atomic and no fence. */
+#ifndef WORKMEM_DETAIL_LISTS_OWNER_CUH
+#define WORKMEM_DETAIL_LISTS_OWNER_CUH
+
+#include "segment.cuh"
+
+/* The list of a writer that could not have its own, and refuses every item. */
+#define WMI_NO_LIST 0xffffffffu
+
+/* Returns `list`, or WMI_NO_LIST. wmi_disown_list undoes it. */
+WMI_DEVICE wmi_u32 wmi_own_list(const wm_lists_ref &lists, size_t list, wmi_u32 item_bytes,
+                                wmi_site at) {
+    if (!wmi_list_is_usable(lists, list, item_bytes, at))
+        return WMI_NO_LIST;
+    if (WMI_LISTS_CHECKED) {
+        if (atomicOr(lists.wmi_links + list, WMI_LINK_OWNED) & WMI_LINK_OWNED) {
+            wmi_record_lists_fault(lists.wmi_faults, WMI_LISTS_HAS_WRITER, 1, list, 0, at);
+            return WMI_NO_LIST;
+        }
+        wmi_acquire(); /* released in wmi_disown_list */
+    }
+    return (wmi_u32)list;
+}
+
+WMI_DEVICE void wmi_disown_list(const wm_lists_ref &lists, wmi_u32 list) {
+    if (WMI_LISTS_CHECKED && list != WMI_NO_LIST) {
+        wmi_release(); /* acquired in wmi_own_list */
+        atomicAnd(lists.wmi_links + list, ~WMI_LINK_OWNED);
+    }
+}
+
+/* Makes room for `needed` items in a list that has less. Returns its new link, or 0. */
+WMI_DEVICE wmi_u64 wmi_grow_owned(const wm_lists_ref &lists, wmi_u32 list, wmi_u64 link,
+                                  wmi_u32 needed, wmi_u32 item_bytes, wmi_site at) {
+    const wmi_u32 capacity = wmi_list_capacity(link, item_bytes);
+    link = wmi_add_segment(lists, link, needed, item_bytes, at);
+    if (link)
+        lists.wmi_links[list] = link;
+    else
+        wmi_record_refusal(lists, list, capacity, needed - capacity, at);
+    return link;
+}
+
+/* A thread's place in its list. Items of 1, 2, 4 or 8 bytes are gathered in registers and stored 16
+ * bytes at a time: the lanes of a warp write to 32 lists, so that no store coalesces. */
+template <class T>
+struct wmi_thread_cursor {
+    static constexpr wmi_u32 item_bytes = wmi_item<T>::bytes;
+    static constexpr wmi_u32 per_store = wmi_items_per_store(item_bytes);
+
+    wmi_u32 list, size = 0, capacity = 0;
+    wmi_u64 link = 0;
+    T *next = nullptr; /* where the next store goes */
+    uint4 held = {};   /* ends with the size % per_store items that are not stored yet */
+
+    __device__ __forceinline__ wmi_thread_cursor(const wm_lists_ref &lists, size_t number,
+                                                 wmi_site at)
+        : list(wmi_own_list(lists, number, item_bytes, at)) {
+        if (list == WMI_NO_LIST)
+            return;
+        size = lists.wmi_sizes[list];
+        link = lists.wmi_links[list];
+        seek(lists);
+        WMI_NO_UNROLL
+        for (wmi_u32 i = 0; i < size % per_store; i++)
+            hold(next + i);
+    }
+
+    __device__ __forceinline__ void seek(const wm_lists_ref &lists) {
+        const wmi_segment segment = wmi_segment_of(lists, list, link, item_bytes);
+        next = wmi_item_in<T>(segment, size - size % per_store);
+        capacity = segment.end;
+    }
+
+    __device__ __forceinline__ static uint4 shifted(uint4 words, wmi_u64 bits) {
+        if constexpr (item_bytes == 8)
+            return make_uint4(words.z, words.w, (wmi_u32)bits, (wmi_u32)(bits >> 32));
+        if constexpr (item_bytes == 4)
+            return make_uint4(words.y, words.z, words.w, (wmi_u32)bits);
+        return make_uint4(__funnelshift_r(words.x, words.y, 8 * item_bytes),
+                          __funnelshift_r(words.y, words.z, 8 * item_bytes),
+                          __funnelshift_r(words.z, words.w, 8 * item_bytes),
+                          __funnelshift_r(words.w, (wmi_u32)bits, 8 * item_bytes));
+    }
+
+    __device__ __forceinline__ void hold([[maybe_unused]] const T *item) {
+        if constexpr (per_store > 1) {
+            wmi_u64 bits = 0;
+            memcpy(&bits, item, item_bytes);
+            held = shifted(held, bits);
+        }
+    }
+
+    __device__ __forceinline__ bool push(const wm_lists_ref &lists, const T &item, wmi_site at) {
+        if (__builtin_expect(size == capacity, false)) {
+            if (list == WMI_NO_LIST)
+                return false;
+            const wmi_u64 grown = wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
+            if (!grown)
+                return false;
+            link = grown;
+            seek(lists);
+        }
+        size++;
+        if constexpr (per_store == 1) {
+            *next++ = item;
+        } else {
+            hold(&item);
+            if (size % per_store == 0) {
+                *(uint4 *)next = held;
+                next += per_store;
+            }
+        }
+        return true;
+    }
+
+    __device__ __forceinline__ void flush(const wm_lists_ref &lists) const {
+        if (list == WMI_NO_LIST)
+            return;
+        if (size % per_store) {
+            uint4 words = held;
+            WMI_NO_UNROLL
+            for (wmi_u32 i = size; i % per_store; i++)
+                words = shifted(words, 0);
+            *(uint4 *)next = words;
+        }
+        lists.wmi_sizes[list] = size;
+    }
+};
+
+/* A warp's place in its list, the same in every lane. Items wait in the caller's staging array, so
+ * that a list which fits there costs one allocation, of its own size. */
+template <class T>
+struct wmi_warp_cursor {
+    static constexpr wmi_u32 item_bytes = wmi_item<T>::bytes;
+
+    T *staging;
+    wmi_u32 room, staged = 0;
+    wmi_u32 lanes = __ballot_sync(~0u, true); /* those that exist and have not exited */
+    wmi_u32 list = WMI_NO_LIST, size = 0;
+    wmi_u64 link = 0;
+    bool complete = true; /* no item has been refused */
+
+    __device__ __forceinline__ wmi_warp_cursor(const wm_lists_ref &lists, size_t number, T *array,
+                                               wmi_u32 length, wmi_site at)
+        : staging(array), room(length) {
+        const wmi_u64 named = (wmi_u64)lists.wmi_sizes + number * sizeof(wmi_u32);
+        const bool agreed = __match_any_sync(lanes, named) == lanes;
+        if (leads()) {
+            if (agreed)
+                list = wmi_own_list(lists, number, item_bytes, at);
+            else
+                wmi_record_lists_fault(lists.wmi_faults, WMI_LISTS_LANES_DISAGREE, 1, number, 0,
+                                       at);
+        }
+        __syncwarp(lanes);
+        list = __shfl_sync(lanes, list, (int)wmi_lowest_bit(lanes));
+        if (list != WMI_NO_LIST) {
+            size = lists.wmi_sizes[list];
+            link = lists.wmi_links[list];
+        }
+    }
+
+    __device__ __forceinline__ bool leads() const {
+        return wmi_rank_in(lanes) == 0;
+    }
+
+    __device__ __forceinline__ void push_if(const wm_lists_ref &lists, bool wanted, const T &item,
+                                            wmi_site at) {
+        if (__builtin_expect(staged > room - 32, false))
+            flush(lists, at);
+        const wmi_u32 pushing = __ballot_sync(~0u, wanted);
+        if (wanted)
+            staging[staged + wmi_rank_in(pushing)] = item;
+        staged += wmi_bit_count(pushing);
+    }
+
+    /* Moves the staged items to the list: all, or as many as it already has room for. */
+    __device__ __forceinline__ void flush(const wm_lists_ref &lists, wmi_site at) {
+        const wmi_u32 count = staged;
+        staged = 0;
+        if (list == WMI_NO_LIST) {
+            complete = false;
+            return;
+        }
+        lanes = __ballot_sync(~0u, true);
+        __syncwarp(); /* the staged items; and every lane has read the size and the link */
+        const wmi_u64 old_link = link;
+        const wmi_u32 fit = min(count, wmi_list_capacity(link, item_bytes) - size);
+        wmi_u32 accepted = count;
+        if (fit < count) {
+            wmi_u64 grown = 0;
+            if (leads())
+                grown = wmi_grow_owned(lists, list, link, size + count, item_bytes, at);
+            __syncwarp(); /* extends the leader's acquire in wm_malloc */
+            grown = __shfl_sync(~0u, grown, (int)wmi_lowest_bit(lanes));
+            link = grown ? grown : link;
+            accepted = grown ? count : fit;
+            complete &= grown != 0;
+        }
+        copy(wmi_item_in<T>(wmi_segment_of(lists, list, old_link, item_bytes), size), staging, fit);
+        copy((T *)wmi_segment_of(lists, list, link, item_bytes).items, staging + fit,
+             accepted - fit);
+        size += accepted;
+        if (leads())
+            lists.wmi_sizes[list] = size;
+        __syncwarp(); /* before the staging array is reused, or the list is read */
+    }
+
+    __device__ __forceinline__ void copy(T *to, const T *from, wmi_u32 count) const {
+        WMI_NO_UNROLL
+        for (wmi_u32 i = wmi_rank_in(lanes); i < count; i += wmi_bit_count(lanes))
+            to[i] = from[i];
+    }
+};
+
+#endif
