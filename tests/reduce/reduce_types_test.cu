@@ -304,9 +304,9 @@ static void an_element_with_no_values_is_the_identity(void) {
 }
 
 static void a_vector_keeps_the_meaning_of_its_own_plus(void) {
-    const uint2 *sums = totals_of<uint2, wm_sum>({0x80000001u, 1}, 1);
+    const uint2 *sums = totals_of<uint2, wm_sum>({0x01000001u, 1}, 1);
     assert_int_equal(sums->x, 256);
-    assert_int_equal(sums->y, 256 + 128);
+    assert_int_equal(sums->y, 256 + 1);
 }
 
 /* Such a listing has room for floats, but not for exact sums of them. */

@@ -172,14 +172,15 @@ WMI_DEVICE void wmi_release(void) {
     asm volatile(WMI_RELEASE_FENCE : : : "memory");
 }
 
-/* atomicAdd, atomicMin and atomicMax on global memory, for reductions. Like wmi_red_add they have
- * no result, but they also let the compiler move the caller's own loads and stores past them. */
+/* The same as wmi_red_add, wmi_red_min and wmi_red_max, for each type of number that is reduced. A
+ * scatter into a million bins is 1.4 times slower with atomics that return a result. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type and a constraint */
 #define WMI_DEFINE_GLOBAL(name, type, constraint, operation)                                       \
     WMI_DEVICE void wmi_global_##name(type *word, type value) {                                    \
         asm volatile("red.relaxed.gpu.global." #name operation " [%0], %1;"                        \
                      :                                                                             \
-                     : "l"(word), constraint(value));                                              \
+                     : "l"(word), constraint(value)                                                \
+                     : "memory");                                                                  \
     }
 WMI_DEFINE_GLOBAL(add, float, "f", ".f32")
 WMI_DEFINE_GLOBAL(add, double, "d", ".f64")

@@ -5,7 +5,7 @@
 
 #include "../common/base.h"
 
-#define WMI_SPACE_LAYOUT 1u
+#define WMI_SPACE_LAYOUT 2u
 #define WMI_SPACE_ARRAYS 16
 #define WMI_NO_SLOT 0xffffffffu
 
