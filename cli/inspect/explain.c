@@ -20,6 +20,7 @@ typedef struct {
     unit *code;
     GPtrArray *kernels;
     uint64_t bytes;
+    bool is_needed; /* for the figures of some kernel, and not only for causes */
     bool lacks_names;
     GError *error;
 } batch;
@@ -57,6 +58,7 @@ static void add_kernel(const planner *plan, kernel_report *kernel) {
         g_ptr_array_add(plan->batches, into);
     }
     g_ptr_array_add(into->kernels, kernel);
+    into->is_needed |= kernel->needs_code;
     into->bytes += kernel->code_bytes;
 }
 
@@ -185,7 +187,8 @@ void explain_kernels(report *all, const GPtrArray *units, const analysis_options
 
     for (unsigned i = 0; i < batches->len; i++) {
         const batch *job = batches->pdata[i];
-        if (job->error)
+        /* A new nvdisasm refuses old architectures, which is no fault of code not asked for. */
+        if (job->error && (job->is_needed || !job->code->is_stray))
             report_skip(all, job->code->name, job->error->message, !job->code->is_stray);
         if (job->lacks_names)
             report_add_note(

@@ -83,9 +83,7 @@ static bool list_all_units(surveyor *run, GError **error) {
         if (!all->arch || !same_gpu(all->arch, DEFAULT_ARCH))
             all->arch = all->architectures->pdata[i];
     all->device = gpu_model_of(arch_number(all->arch), run->request->sms);
-    for (unsigned i = 0; i < run->inputs->len; i++)
-        if (((const opened_input *)run->inputs->pdata[i])->code)
-            list_units(run->inputs->pdata[i], all->architectures, run->units, all);
+    list_units(run->inputs, run->units, all);
     return true;
 }
 

@@ -23,13 +23,13 @@ void unit_free(void *data) {
     g_free(old);
 }
 
-/* LTO code calls across files, so all of it in one input is linked together. */
+/* LTO code calls across files, so all of it for one target is linked together. */
 static void add_image(GPtrArray *units, GHashTable *lto_units, const opened_input *input,
                       const fatbin *code, const image *chosen, const char *target, bool is_stray) {
     unit *linked = chosen->kind == IMAGE_LTO ? g_hash_table_lookup(lto_units, target) : NULL;
     if (linked) {
         g_ptr_array_add(linked->images, (void *)chosen);
-        linked->name = text("%s(LTO)", text_take(g_path_get_basename(input->file->path)));
+        linked->name = text("the LTO code of %u objects", linked->images->len);
         return;
     }
     unit *added = add_unit(units, input, code, chosen, target);
@@ -38,9 +38,8 @@ static void add_image(GPtrArray *units, GHashTable *lto_units, const opened_inpu
         g_hash_table_insert(lto_units, (char *)target, added);
 }
 
-void list_units(const opened_input *input, const GPtrArray *targets, GPtrArray *units,
-                report *all) {
-    g_autoptr(GHashTable) lto_units = g_hash_table_new(NULL, NULL);
+static void add_input(const opened_input *input, const GPtrArray *targets, GPtrArray *units,
+                      GHashTable *lto_units, report *all) {
     for (unsigned i = 0; i < input->code->fatbins->len; i++) {
         const fatbin *code = &g_array_index(input->code->fatbins, fatbin, i);
         bool runs = false;
@@ -61,6 +60,13 @@ void list_units(const opened_input *input, const GPtrArray *targets, GPtrArray *
         else if (!runs)
             add_image(units, lto_units, input, code, newest, arch_base(newest->arch), true);
     }
+}
+
+void list_units(const GPtrArray *inputs, GPtrArray *units, report *all) {
+    g_autoptr(GHashTable) lto_units = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < inputs->len; i++)
+        if (((const opened_input *)inputs->pdata[i])->code)
+            add_input(inputs->pdata[i], all->architectures, units, lto_units, all);
 }
 
 static bool build_cubin(unit *code, GError **error) {

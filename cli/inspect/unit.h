@@ -18,16 +18,16 @@ typedef struct {
 typedef struct {
     const opened_input *from;
     const char *name, *target;
-    GPtrArray *images;             /* one, or all the LTO code of the input for this target */
+    GPtrArray *images;             /* one, or all the LTO code for this target */
     const image *ptx;              /* that a cubin was compiled from, or NULL */
     bool is_stray;                 /* It runs on none of the chosen GPUs, so `target` is its own. */
     const char *built, *built_ptx; /* What ptxas or nvlink made of it is kept for unit_load. */
     module_report *summary;        /* NULL until it is in the report */
 } unit;
 
-/* Adds to `units`, which must free them with unit_free, the code of `input` for each of `targets`.
- * What cannot be read at all goes to the skipped code of `all`. */
-void list_units(const opened_input *input, const GPtrArray *targets, GPtrArray *units, report *all);
+/* Adds to `units`, which must free them with unit_free, the code of each opened_input for each
+ * architecture of `all`. What cannot be read at all goes to its skipped code. */
+void list_units(const GPtrArray *inputs, GPtrArray *units, report *all);
 void unit_free(void *data);
 
 typedef struct {

@@ -34,6 +34,7 @@ static const char *const kinds[][2] = {{"escapes_once", "escapes"},
                                        {"escapes_twice", "escapes escapes"},
                                        {"escapes_from_argument", "escapes"},
                                        {"escapes_beside_array", "indexed escapes"},
+                                       {"escapes_in_part", "escapes"},
                                        {"escapes_untouched", "escapes"},
                                        {"escapes_in_callee", "escapes"},
                                        {"chain_of_reads", "select_chain"},
@@ -43,7 +44,8 @@ static const char *const kinds[][2] = {{"escapes_once", "escapes"},
                                        {"two_branches", "indexed escapes"},
                                        {"one_array_two_branches", "indexed"},
                                        {"streams", ""},
-                                       {"by_warp", ""}};
+                                       {"by_warp", ""},
+                                       {"by_half_warp", "divergent_constant"}};
 
 static void the_kinds_are_right_with_and_without_the_source(void) {
     for (size_t arch = 0; arch < G_N_ELEMENTS(architectures); arch++) {

@@ -191,7 +191,9 @@ static void blame_argument(const frame_piece *piece, const declaration *local, f
         return;
     kernel_report *out = piece->kernel->out;
     argument *given = &g_array_index(out->arguments, argument, index);
-    if (local ? local->name != given->name : given->bytes <= sizeof(void *)) {
+    if (local && local->name != given->name)
+        return;
+    if (!local && given->bytes <= sizeof(void *)) {
         found->detail = text("%s (it starts as a copy of %s)", found->detail ? found->detail : "",
                              argument_name(out, index));
         return;

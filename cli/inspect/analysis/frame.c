@@ -26,12 +26,19 @@ static uint32_t argument_bytes(const frame_piece *piece, int index) {
 static void guess_cuts(const frame_piece *variables, GArray *cuts) {
     uint32_t known_end = 0; /* of the last variable whose size is certain */
     unsigned current = ACCESS_INDEXED;
+    /* Optimised code keeps nothing but spills in memory without a cause, so fixed accesses below
+     * the first cause belong to its variable, as in f(&whole.part). */
+    const cubin *module = variables->kernel->known->module;
+    bool has_cause = module->debug || !module->marks_spills;
     for (const frame_access *use = variables->first; use < variables->end; use++) {
         const bool copies_struct = use->argument >= 0 && use->argument_offset <= use->offset &&
                                    argument_bytes(variables, use->argument) > sizeof(void *);
         const bool continues = use->kind == ACCESS_FIXED || use->kind == ACCESS_BY_CALLEE ||
                                (use->kind == ACCESS_INDEXED && current != ACCESS_FIXED);
-        if (use->offset < known_end || (continues && !copies_struct))
+        const bool is_first_escape =
+            !has_cause && use->kind == ACCESS_PASSED && g_strcmp0(use->callee, "vprintf") != 0;
+        has_cause |= use->kind != ACCESS_FIXED;
+        if (use->offset < known_end || ((continues || is_first_escape) && !copies_struct))
             continue;
         const uint32_t start = use->offset - (copies_struct ? use->argument_offset : 0);
         g_array_append_val(cuts, start);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { PARAMETER_BANK = 0, ADDRESS_BANK = 4, WARP_SHIFT = 5 };
+enum { PARAMETER_BANK = 0, ADDRESS_BANK = 4, WARP_SHIFT = 5, TABLE_OF_AND = 0xc0 };
 
 static value unknown(unsigned varies) {
     return (value){.variable = true, .varies = varies};
@@ -47,7 +47,8 @@ static value add(value a, value b) {
         const bool one_is_x = a.base == BASE_THREAD_X
                                   ? !(b.varies & VARIES_WITH_LANE)
                                   : b.base == BASE_THREAD_X && !(a.varies & VARIES_WITH_LANE);
-        a.base = one_is_x ? BASE_THREAD_X : BASE_ZERO;
+        a.base = one_is_x && !a.shift && !b.shift ? BASE_THREAD_X : BASE_ZERO;
+        a.shift = 0;
     }
     a.window = (int8_t)CLAMP(a.window + b.window, -1, 1);
     a.offset += b.offset;
@@ -63,6 +64,25 @@ static value negate(value it) {
     return (value){.offset = 0U - it.offset, .window = (int8_t)-it.window};
 }
 
+/* `it`, which is threadIdx.x, shifted by `left` bits. Shifting out the lane leaves the warp's
+ * number. */
+static value shift_thread(value it, int left) {
+    const int shift = it.shift + left;
+    if (shift <= -WARP_SHIFT)
+        return unknown(0);
+    if (shift > 32 - WARP_SHIFT)
+        return unknown(it.varies);
+    return (value){
+        .base = BASE_THREAD_X, .variable = true, .varies = it.varies, .shift = (int8_t)shift};
+}
+
+/* Whether `it` & `mask` clears the lane from threadIdx.x, as threadIdx.x / 32 * 8 compiles to. */
+static bool masks_lane(value it, value mask) {
+    const uint32_t lane = (1U << WARP_SHIFT) - 1;
+    return it.base == BASE_THREAD_X && is_number(mask) &&
+           !(mask.offset & (it.shift < 0 ? lane >> -it.shift : lane << it.shift));
+}
+
 /* Drops the constant part of a scaled index, so that a[i - 1] still points into a. */
 static value multiply(value a, value b) {
     if ((is_number(a) && is_number(b)) || (is_number(a) && !a.offset) ||
@@ -72,12 +92,15 @@ static value multiply(value a, value b) {
         return a;
     if (is_number(a) && a.offset == 1)
         return b;
+    if (a.base == BASE_THREAD_X && is_number(b) && (b.offset & (b.offset - 1)) == 0)
+        return shift_thread(a, g_bit_nth_lsf(b.offset, -1));
     return unknown(a.varies | b.varies);
 }
 
 bool value_merge(value *into, value other) {
     const value old = *into;
-    if (old.base == other.base && old.symbol == other.symbol && old.routine == other.routine) {
+    if (old.base == other.base && old.symbol == other.symbol && old.routine == other.routine &&
+        old.shift == other.shift) {
         into->variable |= other.variable || old.offset != other.offset;
         into->window = MAX(old.window, other.window);
         into->variable |= old.base == BASE_ZERO && old.window != other.window;
@@ -233,9 +256,15 @@ static value compute(const instruction *step, const value *in, value fallback) {
     const char *modifiers = step->modifiers;
     if (word_in(opcode, "MOV UMOV R2UR S2R LDC ULDC LDCU"))
         return in[0];
-    if (word_in(opcode, "SHF") && g_str_has_prefix(modifiers, "R.") && word_in("HI", modifiers) &&
-        in[2].base == BASE_THREAD_X && is_number(in[1]) && in[1].offset >= WARP_SHIFT)
-        return unknown(0); /* the warp's number */
+    if (word_in(opcode, "SHF") && is_number(in[1]) && in[1].offset < 32) {
+        const bool is_high = word_in("HI", modifiers);
+        if (*modifiers == 'R' && is_high && in[2].base == BASE_THREAD_X)
+            return shift_thread(in[2], -(int)in[1].offset);
+        if (*modifiers == 'L' && !is_high && in[0].base == BASE_THREAD_X)
+            return shift_thread(in[0], (int)in[1].offset);
+    }
+    if (word_in(opcode, "LOP3") && in[3].offset == TABLE_OF_AND && masks_lane(in[0], in[1]))
+        return unknown(0);
     if (word_in(opcode, "LEA") && word_in("HI", modifiers) && in[1].base == BASE_THREAD_X &&
         !in[0].varies)
         return add(unknown(0), in[1]); /* the rounding in a signed division */

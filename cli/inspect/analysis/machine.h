@@ -11,7 +11,7 @@ typedef enum {
     BASE_FRAME,     /* the stack pointer, as `routine` sees it */
     BASE_SYMBOL,    /* the address of `symbol` */
     BASE_PARAMETER, /* not a sum: the very word at `offset` in constant bank 0 */
-    BASE_THREAD_X   /* threadIdx.x, plus something that does not vary with it */
+    BASE_THREAD_X   /* threadIdx.x, plus something that does not vary with it, shifted */
 } value_base;
 
 /* What makes a value differ within a warp. Whether the last two do depends on the block's shape. */
@@ -25,6 +25,7 @@ typedef struct {
     uint8_t base;
     bool variable;
     uint8_t varies;
+    int8_t shift; /* of BASE_THREAD_X, to the left */
     /* How often the base of the local window is added: -1, 0 or 1. Adding it makes a frame address
      * generic, the form that functions take, and ptxas may add the three parts in any order. */
     int8_t window;

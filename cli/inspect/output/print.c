@@ -106,7 +106,7 @@ void report_print(const report *all, const print_options *options) {
             print_kernel(all->kernels->pdata[i], &details);
     }
     if (all->compared.baseline)
-        print_comparison(all, options->top, table_width);
+        print_comparison(all, options->top, width);
 }
 
 void print_failures(const report *all, bool is_gated, unsigned top) {

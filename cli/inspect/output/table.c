@@ -20,7 +20,7 @@ enum {
     MODULE,
     COLUMNS
 };
-enum { GAP = 2, NARROWEST_NAME = 28, WIDEST_TEXT = 30 };
+enum { GAP = 2, NARROWEST_NAME = 28, WIDEST_TEXT = 30, WIDEST_CHANGED_NAME = 80 };
 
 typedef struct {
     const char *cells[COLUMNS];
@@ -161,7 +161,7 @@ static void print_changes(const GArray *changes, const char *title, style look, 
     int name_width = 0;
     for (unsigned i = 0; i < count; i++)
         name_width = MAX(name_width, columns(printable(g_array_index(changes, change, i).name)));
-    name_width = MIN(name_width, width * 2 / 5);
+    name_width = MIN(name_width, width ? width * 2 / 5 : WIDEST_CHANGED_NAME);
     for (unsigned i = 0; i < count; i++) {
         const change *it = &g_array_index(changes, change, i);
         const char *name = printable(it->name);

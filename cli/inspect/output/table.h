@@ -15,6 +15,7 @@ GArray *table_entries(const report *all);
 /* The first `top` of `entries`, and a count of the rest. */
 void print_table(const report *all, const GArray *entries, unsigned top, int width);
 
+/* A `width` of 0 is no limit. */
 void print_comparison(const report *all, unsigned top, int width);
 
 #endif

@@ -42,6 +42,12 @@ __global__ void escapes_from_argument(int *out, int start) {
     *out = counter;
 }
 
+__global__ void escapes_in_part(int *out) {
+    particle whole = {out[0], out[1], {1, 2, 3}};
+    bump(&whole.step);
+    *out = whole.age + whole.step;
+}
+
 NOINLINE void halve(float *pair) {
     pair[0] = pair[1] / 2;
 }
@@ -197,6 +203,11 @@ __global__ void by_plane(float *out, int k) {
 __global__ void by_warp(float *out, int k) {
     const int thread = threadIdx.y * blockDim.x + threadIdx.x;
     out[thread] = rows[thread / 32][k] + rows[k][(blockIdx.x * blockDim.x + threadIdx.x) >> 5];
+    out[thread + 999] = rows[threadIdx.x / 32][k] + rows[0][threadIdx.x / 32 * 8];
+}
+
+__global__ void by_half_warp(float *out) {
+    out[threadIdx.x] = rows[0][threadIdx.x / 16 * 8];
 }
 
 #if __CUDACC_VER_MAJOR__ >= 13 && (!defined __CUDA_ARCH__ || __CUDA_ARCH__ >= 900) &&              \
