@@ -136,13 +136,12 @@ json_t *kernel_named(const json_t *report, const char *name) {
 }
 
 long long marked_line(const char *path, const char *mark) {
-    const char *source = read_file(path, NULL);
-    const char *end = strstr(source, text("/* blame: %s */", mark));
-    assert_non_null(end);
-    long long line = 1;
-    for (; source < end; source++)
-        line += *source == '\n';
-    return line;
+    g_auto(GStrv) lines = g_strsplit(read_file(path, NULL), "\n", -1);
+    for (long long i = 0; lines[i]; i++)
+        if (strstr(lines[i], text("/* blame: %s */", mark)))
+            return i + 1;
+    fail_msg("no line of %s is marked %s", path, mark);
+    return 0;
 }
 
 const char *kinds_of(const json_t *kernel) {
