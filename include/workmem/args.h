@@ -88,7 +88,12 @@ WMI_PER_THREAD(wm_args_pack_untyped,
                (void *args, size_t args_size, wm_staging *staging, cudaStream_t stream,
                 const wm_arg *arrays, size_t count),
                (args, args_size, staging, stream, arrays, count))
+WMI_PER_THREAD(wm_args_pack_aligned,
+               (void *args, size_t args_size, size_t alignment, wm_staging *staging,
+                cudaStream_t stream, const wm_arg *arrays, size_t count),
+               (args, args_size, alignment, staging, stream, arrays, count))
 #define wm_args_pack_untyped wmi_per_thread_wm_args_pack_untyped
+#define wm_args_pack_aligned wmi_per_thread_wm_args_pack_aligned
 #endif
 
 #endif

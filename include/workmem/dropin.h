@@ -6,7 +6,7 @@
 
 #ifndef __CUDACC_RTC__
 
-/* Gives the current device's heap, to check, grow or reset, but not to destroy. It lasts until
+/* Gives the current context's heap, to check, grow or reset, but not to destroy. It lasts until
  * cudaDeviceReset. The call also creates the heap if need be, and passes it to every file's
  * kernels. Launches through the runtime do that by themselves, and launches through the driver API
  * do not.
@@ -15,7 +15,7 @@
  * Capture: yes; it acts at once, and is not recorded.
  * Threads: any.
  * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. WM_ERROR_ARGUMENT for a malformed
- *          WORKMEM_HEAP_SIZE. WM_ERROR_UNSUPPORTED on a device numbered 64 or more. */
+ *          WORKMEM_HEAP_SIZE. WM_ERROR_UNSUPPORTED in a process's 65th context. */
 WMI_API wm_status wm_dropin_get_heap(wm_heap **heap);
 
 #endif

@@ -169,8 +169,9 @@ struct wm_reducer {
  *
  * With WM_BLOCK_TOTALS `result` may be NULL. Then only the block reduces, as often as it likes.
  *
- * Waits:   it is a barrier, and waits while running blocks clear the result.
- * Threads: every thread of the block that has not returned.
+ * Waits:   it is a barrier, and waits while running blocks clear the result. With a `result` it
+ *          first waits as cudaGridDependencySynchronize does.
+ * Threads: every thread of the block that has not returned, with the same `array`.
  * Errors:  ends the thread if the type or operation is not as listed, or at a second opening. */
 template <class T, class Space, class Op>
 WMI_DEVICE wm_reducer<T, Op>
@@ -182,7 +183,8 @@ wm_reduction(const Space &space, unsigned array, Op op, wmi_exactly<T> *result,
 /* Contributes all size() elements of each thread's `values`.
  *
  * Waits:   it is a barrier.
- * Threads: every thread of the block that has not returned.
+ * Threads: every thread of the block that has not returned. They may give different reducers,
+ *          which is as slow and as unordered as scattering.
  * Errors:  too short an array is recorded. It ends the thread after wm_reduce_finish. */
 template <class T, class Op, class Values>
 WMI_DEVICE void wm_reduce_array(wm_reducer<T, Op> &reducer, const Values &values,
@@ -224,7 +226,8 @@ WMI_DEVICE void wm_reduce_scatter(wm_reducer<T, Op> &reducer, unsigned index, wm
  *
  * Waits:   it is a barrier.
  * Threads: every thread of the block that has not returned.
- * Errors:  `block_result` without WM_BLOCK_TOTALS is recorded. A second call ends the thread. */
+ * Errors:  `block_result` without WM_BLOCK_TOTALS is recorded. It ends the thread at a second
+ *          call, or if threads give different reducers. */
 template <class T, class Op>
 WMI_DEVICE void wm_reduce_finish(wm_reducer<T, Op> &reducer, wmi_exactly<T> *block_result = nullptr,
                                  wmi_site site = wmi_site()) {

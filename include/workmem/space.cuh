@@ -19,7 +19,8 @@ constexpr bool wmi_on_chip<wm_shared_space> = true;
 /* Opens the workspace until the enclosing scope ends. The block's slot is released when its last
  * thread leaves the scope, by whatever way.
  *
- * Waits:   it may be a barrier, and waits for a slot if all are leased.
+ * Waits:   it may be a barrier, and waits for a slot if all are leased. Before taking one it
+ *          waits as cudaGridDependencySynchronize does.
  * Capture: with its kernel.
  * Threads: every thread of the block that has not returned.
  * Errors:  ends the thread if the launch differs from the plan, or the entry is nested. */

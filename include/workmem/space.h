@@ -242,7 +242,7 @@ WMI_API wm_status wmi_launch_typed(wm_plan *plan, const void *symbol, dim3 grid,
                                    cudaStream_t stream, void *const *arguments, size_t count);
 
 /* Gives the handle and the dynamic shared size for launching `grid` on `stream` by other means.
- * They last as long as the pool.
+ * They last as long as the pool. The launch may be a programmatic dependent one.
  *
  * Waits:   as wm_plan_launch does.
  * Capture: yes; for a graph, it must be called during the capture.
@@ -257,7 +257,8 @@ WMI_API wm_status wm_plan_get_space(wm_plan *plan, dim3 grid, cudaStream_t strea
  * Capture: refused.
  * Threads: any.
  * Errors:  WM_ERROR_MISUSE for a broken rule, such as a wrong block shape or type, or in checked
- *          mode an overrun. WM_ERROR_VERSION if a kernel and its plan differ in release or in
+ *          mode an overrun; and for launches of one reduction that overlapped with too little room
+ *          or with one result. WM_ERROR_VERSION if a kernel and its plan differ in release or in
  *          checked mode. */
 WMI_API wm_status wm_plan_check(wm_plan *plan, cudaStream_t stream);
 

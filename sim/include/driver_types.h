@@ -133,13 +133,14 @@ struct cudaFuncAttributes {
 
 typedef enum cudaLaunchAttributeID {
     cudaLaunchAttributeCooperative = 2,
-    cudaLaunchAttributeClusterDimension = 4
+    cudaLaunchAttributeClusterDimension = 4,
+    cudaLaunchAttributeProgrammaticStreamSerialization = 6
 } cudaLaunchAttributeID;
 
 typedef struct cudaLaunchAttribute {
     cudaLaunchAttributeID id;
     union {
-        int cooperative;
+        int cooperative, programmaticStreamSerializationAllowed;
         struct {
             unsigned x, y, z;
         } clusterDim;

@@ -50,6 +50,8 @@ unsigned sim_dynamic_shared_bytes(void);
 bool sim_is_shared(const void *pointer);
 bool sim_is_local(const void *pointer);
 bool sim_is_cooperative_or_cluster(void);
+unsigned sim_grid_id(void);
+void sim_wait_for_prerequisite(void);
 __attribute__((noreturn)) void sim_exit_thread(void);
 
 /* Prints the cause and the seed, and aborts. The host may call it too. */

@@ -159,6 +159,14 @@ WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
     return sim_is_cooperative_or_cluster();
 }
 
+WMI_DEVICE wmi_u32 wmi_grid_id(void) {
+    return sim_grid_id() << 1 | 1;
+}
+
+WMI_DEVICE void wmi_wait_for_earlier_grids(void) {
+    sim_wait_for_prerequisite();
+}
+
 [[noreturn]] WMI_DEVICE void wmi_exit_thread(void) {
     sim_exit_thread();
 }

@@ -32,6 +32,12 @@ inline int __syncthreads_and(int vote) {
 inline void __syncwarp(unsigned mask = ~0U) {
     sim_collect(SIM_SYNC, mask, 0, 0);
 }
+/* A grid counts as having triggered once all its blocks have started. */
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
+inline void cudaGridDependencySynchronize() {
+    sim_wait_for_prerequisite();
+}
+
 inline void __threadfence() {
     sim_step();
 }

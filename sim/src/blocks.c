@@ -65,6 +65,13 @@ bool sim_grids_running(void) {
     return grids != NULL;
 }
 
+bool sim_has_unstarted_blocks(const bool *done) {
+    for (const sim_grid *grid = grids; grid; grid = grid->next)
+        if (grid->done == done)
+            return grid->started < grid->blocks;
+    return false;
+}
+
 static unsigned threads_of(const sim_launch *launch) {
     return launch->block.x * launch->block.y * launch->block.z;
 }

@@ -123,18 +123,19 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, 
     return CUDA_SUCCESS;
 }
 
-CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *before, size_t *count) {
+CUresult cuGraphNodeGetDependentNodes(CUgraphNode node, CUgraphNode *after, size_t *count) {
     SIM_LOCK();
     cudaStream_t each = sim_streams;
     while (each && !(each->capture && each->capture->id == (uintptr_t)node >> 32))
         each = each->next;
     if (!each)
         return CUDA_ERROR_INVALID_VALUE;
-    const sim_work *work = &each->capture->nodes[(uint32_t)(uintptr_t)node - 1];
-    if (!before || *count > work->after_count)
-        *count = work->after_count;
-    for (size_t i = 0; before && i < *count; i++)
-        before[i] = handle_of(each->capture, work->after[i]);
+    const size_t room = *count;
+    *count = 0;
+    for (size_t i = 0; i < each->capture->node_count; i++)
+        for (size_t k = 0; k < each->capture->nodes[i].after_count; k++)
+            if (handle_of(each->capture, each->capture->nodes[i].after[k]) == node && *count < room)
+                after[(*count)++] = handle_of(each->capture, i + 1);
     return CUDA_SUCCESS;
 }
 

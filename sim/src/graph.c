@@ -4,6 +4,7 @@
 struct CUgraphExec_st {
     cudaGraph_t graph;
     sim_work_id last_launch;
+    unsigned first_grid_id;
 };
 
 struct CUuserObject_st {
@@ -53,6 +54,8 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *executable, cudaGraph_t graph,
     SIM_REQUIRE(graph && flags == 0, cudaErrorInvalidValue);
     *executable = sim_allocate(sizeof **executable);
     (*executable)->graph = graph;
+    (*executable)->first_grid_id = sim.grids + 1;
+    sim.grids += graph->node_count;
     graph->references++;
     sim.census.graphs++;
     return cudaSuccess;
@@ -82,6 +85,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
         sim_work copy = *node;
         copy.owned = copy.after = NULL;
         copy.after_count = 0;
+        if (copy.kind == WORK_KERNEL)
+            copy.launch.grid_id = executable->first_grid_id + (unsigned)(node - graph->nodes);
         sim_order_after(&copy, first);
         for (size_t i = 0; i < node->after_count; i++)
             sim_order_after(&copy, first + node->after[i]);

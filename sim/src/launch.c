@@ -154,7 +154,7 @@ static bool fits(dim3 shape, unsigned x, unsigned y, unsigned z) {
 
 static cudaError_t launch(const void *kernel, dim3 grid, dim3 block, void **arguments,
                           size_t shared_bytes, cudaStream_t stream, bool cooperative,
-                          bool clustered) {
+                          bool clustered, bool programmatic) {
     SIM_REQUIRE(kernel, cudaErrorInvalidDeviceFunction);
     SIM_TRY(sim_open_stream(&stream));
     SIM_REQUIRE(stream->device == sim_current_device, cudaErrorInvalidResourceHandle);
@@ -181,7 +181,10 @@ static cudaError_t launch(const void *kernel, dim3 grid, dim3 block, void **argu
                              shared_bytes,
                              shared_footprint(facts, shared_bytes),
                              stream->device,
-                             cooperative || clustered};
+                             cooperative || clustered,
+                             ++sim.grids,
+                             programmatic,
+                             0};
     sim_submit(stream, (sim_work){.kind = WORK_KERNEL, .launch = what, .owned = copies});
     return cudaSuccess;
 }
@@ -189,24 +192,27 @@ static cudaError_t launch(const void *kernel, dim3 grid, dim3 block, void **argu
 cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                              size_t shared_bytes, cudaStream_t stream) {
     SIM_CALL();
-    return launch(kernel, grid, block, arguments, shared_bytes, stream, false, false);
+    return launch(kernel, grid, block, arguments, shared_bytes, stream, false, false, false);
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
                                         size_t shared_bytes, cudaStream_t stream) {
     SIM_CALL();
-    return launch(kernel, grid, block, arguments, shared_bytes, stream, true, false);
+    return launch(kernel, grid, block, arguments, shared_bytes, stream, true, false, false);
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *kernel,
                                 void **arguments) {
     SIM_CALL();
     bool cooperative = false, clustered = false; /* clusters are noted, but not scheduled as one */
+    bool programmatic = false;                   /* under capture it is a full dependency */
     for (unsigned i = 0; i < config->numAttrs; i++) {
+        programmatic |= config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+                        config->attrs[i].val.programmaticStreamSerializationAllowed;
         clustered |= config->attrs[i].id == cudaLaunchAttributeClusterDimension;
         cooperative |= config->attrs[i].id == cudaLaunchAttributeCooperative &&
                        config->attrs[i].val.cooperative;
     }
     return launch(kernel, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes,
-                  config->stream, cooperative, clustered);
+                  config->stream, cooperative, clustered, programmatic);
 }

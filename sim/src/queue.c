@@ -37,6 +37,23 @@ bool sim_is_done(sim_work_id id) {
     return true;
 }
 
+static sim_work_id prerequisite_of(const job *each) {
+    return each->work.kind == WORK_KERNEL ? each->work.launch.prerequisite : 0;
+}
+
+static bool has_triggered(sim_work_id id) {
+    for (const job *each = jobs; each && each->id <= id; each = each->next)
+        if (each->id == id)
+            return each->work.kind == WORK_KERNEL && each->started &&
+                   !sim_has_unstarted_blocks(&each->done);
+    return true;
+}
+
+void sim_wait_for_prerequisite(void) {
+    while (!sim_is_done(sim_self->warp->block->grid->launch.prerequisite))
+        sim_sleep();
+}
+
 static bool is_free_to_start(job *waiting) {
     sim_work *work = &waiting->work;
     while (work->after_count > 0 && sim_is_done(work->after[work->after_count - 1]))
@@ -91,7 +108,7 @@ static bool remove_done(void) {
     const size_t before = job_count;
     for (job **link = &jobs; *link;) {
         job *each = *link;
-        if (!each->done) {
+        if (!each->done || !sim_is_done(prerequisite_of(each))) {
             link = &each->next;
             continue;
         }
@@ -112,7 +129,8 @@ static void advance(uint64_t most_steps) {
             if (each->work.kind == WORK_HOST_CALL)
                 await_host_function(each, 1);
         } else if (is_free_to_start(each)) {
-            if (each->work.kind == WORK_MARK || sim_below(2))
+            if (has_triggered(prerequisite_of(each)) &&
+                (each->work.kind == WORK_MARK || sim_below(2)))
                 start(each);
             else
                 held_back = true;

@@ -94,7 +94,7 @@ cudaError_t sim_unsafe_call(void);
 
 CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *id,
                                 CUgraph *graph, const CUgraphNode **last, size_t *count);
-CUresult cuGraphNodeGetDependencies(CUgraphNode node, CUgraphNode *before, size_t *count);
+CUresult cuGraphNodeGetDependentNodes(CUgraphNode node, CUgraphNode *after, size_t *count);
 
 /* graph.c */
 sim_work_id sim_add_node(cudaGraph_t graph, sim_work work);

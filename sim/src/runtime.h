@@ -18,6 +18,7 @@ extern struct sim_state {
     unsigned long long steps; /* points at which the scheduler could have switched threads */
     uint64_t random;
     bool driver_stalled;
+    unsigned grids; /* that have been given an id */
 } sim;
 
 extern _Thread_local int sim_current_device;

@@ -181,6 +181,10 @@ bool sim_is_cooperative_or_cluster(void) {
     return sim_self->warp->block->grid->launch.blocks_cooperate;
 }
 
+unsigned sim_grid_id(void) {
+    return sim_self->warp->block->grid->launch.grid_id;
+}
+
 void sim_schedule(uint64_t steps) {
     pause_at = sim.steps + steps;
     sim_admit_blocks();

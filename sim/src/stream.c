@@ -67,7 +67,10 @@ sim_work_id sim_submit(cudaStream_t stream, sim_work work) {
     for (cudaStream_t each = sim_streams; each; each = each->next)
         if (are_coupled(stream, each))
             sim_order_after(&work, each->last);
-    sim_order_after(&work, stream->last);
+    if (work.kind == WORK_KERNEL && work.launch.programmatic)
+        work.launch.prerequisite = stream->last;
+    else
+        sim_order_after(&work, stream->last);
     return stream->last = sim_enqueue(work, stream->device);
 }
 

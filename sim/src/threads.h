@@ -19,6 +19,9 @@ typedef struct sim_launch {
     int shared_footprint; /* what a block takes of its SM's shared memory */
     int device;
     bool blocks_cooperate; /* cooperative, or in clusters */
+    unsigned grid_id;      /* as on a GPU, the same at each replay of an executable graph */
+    bool programmatic;     /* it may start once all blocks of the stream's last kernel have, */
+    uint64_t prerequisite; /* which is this piece of work */
 } sim_launch;
 
 /* How a launch is scheduled. Each draws its own, so that one seed tries several kinds. */
@@ -82,6 +85,7 @@ void sim_start_grid(const sim_launch *launch, bool *done);
 /* For the host. Runs threads until a grid finishes, or for about `steps`. */
 void sim_run_threads(uint64_t steps);
 bool sim_grids_running(void);
+bool sim_has_unstarted_blocks(const bool *done); /* of the grid that was started with `done` */
 
 /* blocks.c */
 void sim_admit_blocks(void);

@@ -1,5 +1,6 @@
 #include "capture.h"
 
+#include "driver.h"
 #include "error.h"
 
 #include <stdatomic.h>
@@ -24,6 +25,47 @@ wm_status wmi_refuse_capture(const char *call, cudaStream_t stream) {
                         "call it after the graph has been launched",
                         call);
     return WM_OK;
+}
+
+static bool find_last_nodes(cudaStream_t stream, const CUgraphNode **nodes, size_t *count) {
+    CUstreamCaptureStatus status;
+    *count = 0;
+    return wmi_cu.StreamGetCaptureInfo(stream, &status, NULL, NULL, nodes, count) == CUDA_SUCCESS;
+}
+
+cudaGraphNode_t wmi_capture_last_node(cudaStream_t stream) {
+    const CUgraphNode *nodes;
+    size_t count;
+    return find_last_nodes(stream, &nodes, &count) && count > 0 ? nodes[0] : NULL;
+}
+
+static bool contains(const CUgraphNode *nodes, size_t count, CUgraphNode node) {
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i] == node)
+            return true;
+    return false;
+}
+
+/* A breadth-first search forwards, which meets only nodes that were captured after `node`. */
+bool wmi_capture_may_follow(cudaStream_t stream, cudaGraphNode_t node) {
+    enum { MOST_NODES = 1024 };
+    const CUgraphNode *last;
+    CUgraphNode reached[MOST_NODES] = {node};
+    size_t last_count, count = 1;
+    if (!find_last_nodes(stream, &last, &last_count))
+        return true;
+    for (size_t i = 0; i < count; i++) {
+        CUgraphNode *next = reached + count;
+        size_t found = MOST_NODES - count;
+        if (contains(last, last_count, reached[i]) || found == 0 ||
+            wmi_cu.GraphNodeGetDependentNodes(reached[i], next, &found) != CUDA_SUCCESS ||
+            count + found >= MOST_NODES)
+            return true;
+        for (size_t k = 0; k < found; k++)
+            if (!contains(reached, count, next[k]))
+                reached[count++] = next[k];
+    }
+    return false;
 }
 
 /* Every call that CUDA documents as waiting for a whole context invalidates captures. cudaFree does

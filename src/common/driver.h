@@ -20,7 +20,7 @@
     X(ThreadExchangeStreamCaptureMode, 10010)                                                      \
     X(StreamGetGreenCtx, 12040)                                                                    \
     X(StreamGetCaptureInfo, 11030)                                                                 \
-    X(GraphNodeGetDependencies, 10000)                                                             \
+    X(GraphNodeGetDependentNodes, 10000)                                                           \
     X(MemGetAddressRange, 3020)                                                                    \
     X(MemGetAllocationGranularity, 10020)                                                          \
     X(MemAddressReserve, 10020)                                                                    \

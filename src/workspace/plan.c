@@ -144,12 +144,30 @@ static void fill_handle(wm_plan *plan) {
     space->guarded = (unsigned short)wmi_layout_guarded(layout);
     space->listed_shared =
         (unsigned short)wmi_layout_select(layout, WMI_LOCATION_SHARED, WM_SHARED);
+    space->twins = (unsigned short)wmi_reduction_twins(layout);
     space->slot = WMI_NO_SLOT;
     space->scratch.bytes = wmi_align(slot->bytes, wmi_most(slot->alignment, WMI_SLOT_UNIT));
     space->scratch.zeroed = slot->zeroed;
     for (size_t i = 0; i < layout->count; i++)
         space->arrays[i] = wmi_is_reduction(&layout->arrays[i]) ? wmi_reduction_entry(layout, i)
                                                                 : layout->arrays[i].device;
+}
+
+/* Owned slots are locked faster with a lease, so they get one where its bytes cost no occupancy. */
+static wm_status offer_lease(const char *call, wm_plan *plan) {
+    wmi_space_fields *space = &plan->space.wmi;
+    const size_t bytes = space->shared_bytes + sizeof(wmi_lease);
+    if (space->slot_mode == WMI_SLOT_OWNED && bytes <= plan->shared_limit) {
+        unsigned blocks;
+        WMI_TRY(wmi_instance_opt_in(call, &plan->instance, bytes));
+        WMI_TRY(wmi_instance_occupancy(call, &plan->instance, threads_of(plan), bytes, &blocks));
+        if (blocks == plan->blocks_per_sm) {
+            space->shared_bytes = (wmi_u32)bytes;
+            space->shared_start = sizeof(wmi_lease);
+        }
+    }
+    space->has_lease = space->shared_start > 0;
+    return WM_OK;
 }
 
 static wm_status check_alignment(const char *call, const wm_plan *plan) {
@@ -171,7 +189,7 @@ static size_t owned_slots_slack(const wm_plan *plan) {
 static wm_status need_owned_slots(const char *call, const wm_plan *plan, size_t blocks,
                                   wmi_need *need) {
     const size_t size = plan->space.wmi.scratch.bytes, budget = plan->pool->memory.budget;
-    const size_t other = need->area.zeroed + need->area.raw + owned_slots_slack(plan);
+    const size_t other = need->area.least.zeroed + need->area.least.raw + owned_slots_slack(plan);
     const size_t most = size ? (budget - wmi_least(budget, other)) / size : WMI_NO_SLOT;
     if (blocks > wmi_least(most, WMI_NO_SLOT))
         return wmi_fail(WM_ERROR_NO_MEMORY,
@@ -180,7 +198,7 @@ static wm_status need_owned_slots(const char *call, const wm_plan *plan, size_t 
                         "holds %s: raise it, or shrink the grid or the arrays",
                         call, wmi_count(blocks).text, wmi_bytes(size).text, wmi_bytes(budget).text,
                         wmi_count(most).text);
-    need->area.raw += blocks * size + owned_slots_slack(plan);
+    need->area.least.raw += blocks * size + owned_slots_slack(plan);
     return WM_OK;
 }
 
@@ -194,8 +212,9 @@ wm_status wmi_plan_need(const char *call, const wm_plan *plan, dim3 grid, wmi_ne
     const size_t blocks = wmi_blocks_of(grid), sms = plan->pool->sms;
     *need = (wmi_need){.resident_blocks = plan->blocks_per_sm * sms,
                        .numbered = plan->options.slot_numbers,
-                       .area.zeroed = wmi_reduction_grid_record_bytes(&plan->layout)};
-    WMI_TRY(wmi_reduction_row_bytes(call, &plan->layout, blocks, &need->area.raw));
+                       .area.least.zeroed = wmi_reduction_grid_record_bytes(&plan->layout)};
+    WMI_TRY(wmi_reduction_row_bytes(call, &plan->layout, blocks, &need->row_bytes));
+    need->area.least.raw = need->row_bytes;
     if (plan->options.cooperative && blocks > need->resident_blocks)
         return wmi_fail(WM_ERROR_ARGUMENT,
                         "%s: a cooperative launch needs all %s blocks resident, but %s fit: "
@@ -208,13 +227,15 @@ wm_status wmi_plan_need(const char *call, const wm_plan *plan, dim3 grid, wmi_ne
         /* A lock word has 32 bits for an SM, and no device yet holds more blocks than that. */
         need->slots = wmi_least(blocks, wmi_least(need->resident_blocks, 32 * sms));
     }
-    const size_t least = need->slot_bytes + need->area.zeroed + need->area.raw;
-    if (least > plan->pool->memory.budget && need->area.zeroed && need->area.raw > need->slot_bytes)
+    wmi_reduction_need_spares(&plan->layout, blocks, need->row_bytes, &need->area);
+    const size_t least = need->slot_bytes + need->area.least.zeroed + need->area.least.raw;
+    if (least > plan->pool->memory.budget && need->area.least.zeroed &&
+        need->area.least.raw > need->slot_bytes)
         return wmi_fail(WM_ERROR_NO_MEMORY,
                         "%s: the budget is %s, but the reductions' partial results take %s for %s "
                         "block(s): raise the budget to at least %s bytes, or shrink them",
                         call, wmi_bytes(plan->pool->memory.budget).text,
-                        wmi_bytes(need->area.raw).text, wmi_count(blocks).text,
+                        wmi_bytes(need->area.least.raw).text, wmi_count(blocks).text,
                         wmi_count(least).text);
     if (least > plan->pool->memory.budget)
         return wmi_fail(WM_ERROR_NO_MEMORY,
@@ -251,6 +272,7 @@ static wm_status make(const char *call, wm_plan *plan, wm_kernel kernel) {
     WMI_ASSERT(plan->space.wmi.shared_bytes <= chosen->device_limit);
     plan->instance = *chosen;
     fill_handle(plan);
+    WMI_TRY(offer_lease(call, plan));
     WMI_TRY(check_alignment(call, plan));
     wmi_need need;
     return wmi_plan_need(call, plan, (dim3){1, 1, 1}, &need);

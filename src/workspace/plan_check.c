@@ -1,6 +1,7 @@
 /* wm_plan_check: reads the fault record, and turns it into a message. */
 #include "plan.h"
 
+#include "common/bounds.h"
 #include "common/capture.h"
 #include "common/context.h"
 #include "common/error.h"
@@ -143,10 +144,30 @@ static phrase cause_of(const wmi_space_fault *fault) {
             "block's own to wm_reduce_finish",
             fault->array);
         break;
+    case WMI_FAULT_MIXED_REDUCTIONS:
+        SAY(out,
+            "threads of one block gave reduction %u and another to one wm_reduction or "
+            "wm_reduce_finish: make that call for each in turn",
+            fault->array);
+        break;
     case WMI_FAULT_UNFINISHED:
         SAY(out,
             "an earlier launch left reduction %u unfinished: every block must open it, so move "
             "wm_reduction above any return that a whole block can take",
+            fault->array);
+        break;
+    case WMI_FAULT_OVERLAP:
+        SAY(out,
+            "more than %s launch(es) of reduction %u ran at once from one capture or handle, and "
+            "its memory has room for no more: capture the graph once for each executable, or order "
+            "their launches",
+            wanted.text, fault->array);
+        break;
+    case WMI_FAULT_SAME_RESULT:
+        SAY(out,
+            "two launches of reduction %u ran at once with the same result, as executables of one "
+            "graph do: give each its own result, or order them (or a block of the first "
+            "never opened it)",
             fault->array);
         break;
     default:
@@ -156,27 +177,42 @@ static phrase cause_of(const wmi_space_fault *fault) {
     return out;
 }
 
-/* A block that never opens a reduction runs none of our code, so only the grid's record shows
- * it. */
-static wm_status find_unfinished(const char *call, const wm_pool *pool, cudaStream_t stream,
-                                 wmi_space_fault *fault) {
-    unsigned long long id;
-    WMI_TRY(wmi_cuda(call, "identifying the stream", cudaStreamGetId(stream, &id)));
-    const wmi_area *area = NULL;
-    for (const char *memory; (memory = wmi_area_next_of_stream(&pool->memory, id, &area));) {
-        wmi_grid_record grid_records[WM_MAX_ARRAYS];
-        WMI_TRY(wmi_cuda(call, "copying the reductions' records",
-                         cudaMemcpyAsync(grid_records, memory, sizeof grid_records,
-                                         cudaMemcpyDeviceToHost, stream)));
-        WMI_TRY(wmi_cuda(call, "waiting for the copy", cudaStreamSynchronize(stream)));
-        for (wmi_u32 array = 0; array < WM_MAX_ARRAYS; array++)
-            if (grid_records[array].state)
-                *fault = (wmi_space_fault){.kind = WMI_FAULT_UNFINISHED, .array = array};
+typedef struct record_search {
+    const char *call;
+    cudaStream_t stream;
+    wmi_space_fault *fault;
+} record_search;
+
+static wm_status search_records(const char *zeroed, size_t bytes, void *argument) {
+    const record_search *search = argument;
+    wmi_grid_record records[WMI_MOST_RECORDS];
+    for (size_t at = 0; at < bytes; at += sizeof records) {
+        const size_t part = wmi_least(bytes - at, sizeof records);
+        WMI_TRY(wmi_cuda(
+            search->call, "copying the reductions' records",
+            cudaMemcpyAsync(records, zeroed + at, part, cudaMemcpyDeviceToHost, search->stream)));
+        WMI_TRY(
+            wmi_cuda(search->call, "waiting for the copy", cudaStreamSynchronize(search->stream)));
+        for (size_t i = 0; i < part / sizeof *records; i++)
+            if (records[i].state >> 32)
+                *search->fault =
+                    (wmi_space_fault){.kind = WMI_FAULT_UNFINISHED, .array = records[i].array};
     }
     return WM_OK;
 }
 
-/* Needs the pool's mutex, so that two checks do not both report one fault. */
+/* A block that never opens a reduction runs none of our code, so only the grid's record shows it.
+ * To a later kernel that record looks like an overlapping launch's. */
+static wm_status find_unfinished(const char *call, wm_pool *pool, cudaStream_t stream,
+                                 wmi_space_fault *fault) {
+    if (fault->kind && fault->kind != WMI_FAULT_OVERLAP && fault->kind != WMI_FAULT_SAME_RESULT)
+        return WM_OK;
+    unsigned long long id;
+    WMI_TRY(wmi_cuda(call, "identifying the stream", cudaStreamGetId(stream, &id)));
+    return wmi_area_visit_stream(&pool->memory, id, search_records,
+                                 &(record_search){call, stream, fault});
+}
+
 static wm_status take_fault(const char *call, wm_pool *pool, cudaStream_t stream,
                             wmi_space_fault *fault) {
     if (!pool->metadata)
@@ -186,8 +222,7 @@ static wm_status take_fault(const char *call, wm_pool *pool, cudaStream_t stream
         wmi_cuda(call, "copying the record of faults",
                  cudaMemcpyAsync(fault, record, sizeof *fault, cudaMemcpyDeviceToHost, stream)));
     WMI_TRY(wmi_cuda(call, "waiting for the copy", cudaStreamSynchronize(stream)));
-    if (!fault->kind)
-        WMI_TRY(find_unfinished(call, pool, stream, fault));
+    WMI_TRY(find_unfinished(call, pool, stream, fault));
     if (!fault->kind)
         return WM_OK;
     wmi_area_mark_all_dirty(&pool->memory);
@@ -198,9 +233,9 @@ static wm_status fetch_fault(const char *call, wm_pool *pool, cudaStream_t strea
                              wmi_space_fault *fault) {
     WMI_TRY(wmi_refuse_capture(call, stream));
     WMI_TRY(wmi_cuda(call, "waiting for the stream", cudaStreamSynchronize(stream)));
-    pthread_mutex_lock(&pool->mutex);
+    pthread_mutex_lock(&pool->checking);
     const wm_status status = take_fault(call, pool, stream, fault);
-    pthread_mutex_unlock(&pool->mutex);
+    pthread_mutex_unlock(&pool->checking);
     return status;
 }
 
@@ -214,7 +249,8 @@ wm_status wm_plan_check(wm_plan *plan, cudaStream_t stream) {
     wmi_context_leave(&scope);
     if (status != WM_OK || !fault.kind)
         return status;
-    if (fault.kind == WMI_FAULT_UNFINISHED) /* Whoever found it did not cause it. */
+    if (fault.kind == WMI_FAULT_UNFINISHED || fault.kind == WMI_FAULT_OVERLAP ||
+        fault.kind == WMI_FAULT_SAME_RESULT) /* Whoever found it did not cause it. */
         return wmi_fail(WM_ERROR_MISUSE, "%s: %s", __func__, cause_of(&fault).text);
     const bool version =
         fault.kind == WMI_FAULT_SIGNATURE && (fault.found ^ fault.wanted) >= WMI_SIGNATURE_CHECKED;

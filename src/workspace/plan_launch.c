@@ -17,25 +17,21 @@ typedef struct launch {
     wm_space space;
 } launch;
 
-/* Completes the handle. Needs the pool's mutex. */
 static wm_status complete_handle(const char *call, const wm_plan *plan, const wmi_need *need,
-                                 launch *job, wmi_area_grant *grant) {
+                                 launch *job, wmi_area_claim *claim) {
     wmi_space_fields *space = &job->space.wmi;
-    WMI_TRY(wmi_pool_allocate_metadata(call, plan->pool));
+    WMI_TRY(wmi_pool_grant(call, plan->pool, need, claim, &space->scratch));
     space->metadata = plan->pool->metadata;
     space->blocks = wmi_blocks_of(job->grid);
-    if (need->area.zeroed || need->area.raw)
-        WMI_TRY(wmi_area_take(call, &plan->pool->memory, need->area, need->slot_bytes, job->stream,
-                              !job->arguments, grant));
-    space->launch_memory = grant->zeroed;
-    space->serial = plan->pool->handles_made++ % UINT32_MAX + 1;
-    char *after_rows = wmi_reduction_place_rows(&plan->layout, space, grant->raw);
+    if (!claim->area)
+        return WM_OK;
+    space->may_overlap = claim->owner.kind != WMI_LAST_LAUNCH;
+    space->area_lock = WMI_RANGES + claim->number % WMI_AREA_LOCKS;
+    char *after_rows = wmi_reduction_divide_area(&plan->layout, need->row_bytes, claim, space);
     if (space->slot_mode == WMI_SLOT_OWNED)
         space->scratch.memory = (char *)wmi_align(
             (uintptr_t)after_rows, plan->layout.locations[WMI_LOCATION_SLOT].alignment);
-    if (need->slots == 0)
-        return WM_OK;
-    return wmi_pool_grant_slots(call, plan->pool, need, job->stream, &space->scratch);
+    return WM_OK;
 }
 
 /* An empty grid comes from an empty input, and is no error unless a result is owed. */
@@ -65,19 +61,15 @@ static wm_status run(const char *call, const wm_plan *plan, launch *job) {
     }
     WMI_TRY(wmi_context_enter(call, &plan->pool->context, &scope));
     job->space = plan->space;
-    wmi_area_grant grant = {0};
-    pthread_mutex_lock(&plan->pool->mutex);
-    wm_status status = complete_handle(call, plan, &need, job, &grant);
-    if (!grant.area) /* Only a launch with an area is issued under the mutex. */
-        pthread_mutex_unlock(&plan->pool->mutex);
+    wmi_area_claim claim = {
+        .stream = job->stream, .caller_launches = !job->arguments, .need = need.area};
+    wm_status status = complete_handle(call, plan, &need, job, &claim);
     if (status == WM_OK && job->arguments)
         status = wmi_instance_launch(call, &plan->instance, job->grid, plan->block,
                                      job->space.wmi.shared_bytes, job->stream, &plan->options,
                                      job->arguments);
-    if (grant.area) {
-        wmi_area_launched(grant.area, job->stream);
-        pthread_mutex_unlock(&plan->pool->mutex);
-    }
+    if (claim.area)
+        wmi_area_release(&plan->pool->memory, &claim, status == WM_OK);
     wmi_context_leave(&scope);
     return status;
 }

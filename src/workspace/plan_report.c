@@ -16,17 +16,17 @@ static wm_status gather_info(const char *call, const wm_plan *plan, dim3 grid, w
     WMI_TRY(wmi_plan_need(call, plan, grid, &need));
     const wmi_space_fields *space = &plan->space.wmi;
     wm_pool *pool = plan->pool;
-    pthread_mutex_lock(&pool->mutex);
+    pthread_mutex_lock(&pool->memory.mutex);
     const size_t leased = wmi_pool_count_slots(pool, &need);
     const size_t held = pool->memory.slot_span + pool->memory.area_bytes;
-    pthread_mutex_unlock(&pool->mutex);
+    pthread_mutex_unlock(&pool->memory.mutex);
     *info = (wm_plan_info){
         .shared_bytes = space->shared_bytes,
         .static_shared_bytes = plan->instance.static_shared,
         .shared_limit = plan->shared_limit,
         .slot_bytes = space->scratch.bytes,
         .slot_count = space->slot_mode == WMI_SLOT_OWNED ? wmi_blocks_of(grid) : leased,
-        .scratch_bytes = leased * need.slot_bytes + need.area.zeroed + need.area.raw,
+        .scratch_bytes = leased * need.slot_bytes + need.area.least.zeroed + need.area.least.raw,
         .pool_bytes = held,
         .budget = pool->memory.budget,
         .resident_blocks = need.resident_blocks,

@@ -52,7 +52,10 @@ wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget,
     made->sms = sms;
     made->memory.budget = budget;
     made->memory.callers_memory = options.memory;
-    pthread_mutex_init(&made->mutex, NULL);
+    pthread_mutex_init(&made->checking, NULL);
+    pthread_mutex_init(&made->growing, NULL);
+    pthread_mutex_init(&made->memory.mutex, NULL);
+    pthread_cond_init(&made->memory.area_released, NULL);
     *pool = made;
     return WM_OK;
 }
@@ -87,7 +90,10 @@ wm_status wmi_pool_release(const char *call, wm_pool *pool) {
     if (!pool || atomic_fetch_sub(&pool->owners, 1) > 1)
         return WM_OK;
     const wm_status status = pool->metadata ? free_device_memory(call, pool) : WM_OK;
-    pthread_mutex_destroy(&pool->mutex);
+    pthread_mutex_destroy(&pool->checking);
+    pthread_mutex_destroy(&pool->growing);
+    pthread_mutex_destroy(&pool->memory.mutex);
+    pthread_cond_destroy(&pool->memory.area_released);
     free(pool);
     return status;
 }
@@ -96,10 +102,10 @@ wm_status wm_pool_destroy(wm_pool *pool) {
     return wmi_pool_release(__func__, pool);
 }
 
-wm_status wmi_pool_allocate_metadata(const char *call, wm_pool *pool) {
+static wm_status allocate_metadata(const char *call, wm_pool *pool) {
     if (pool->metadata)
         return WM_OK;
-    const size_t bytes = sizeof *pool->metadata + sizeof(wmi_u32) * WMI_LOCK_BANKS * pool->sms;
+    const size_t bytes = sizeof(wmi_pool_metadata) + sizeof(wmi_u32) * WMI_LOCK_BANKS * pool->sms;
     void *metadata;
     WMI_TRY(wmi_cuda(call, "allocating the pool's metadata", cudaMalloc(&metadata, bytes)));
     const wm_status status = wmi_clear_now(call, metadata, bytes);
@@ -112,7 +118,7 @@ wm_status wmi_pool_allocate_metadata(const char *call, wm_pool *pool) {
 
 /* The part of the budget that slots may cover. */
 static size_t slot_room(const wm_pool *pool, const wmi_need *need) {
-    const size_t area = need->area.zeroed + need->area.raw;
+    const size_t area = need->area.least.zeroed + need->area.least.raw;
     const size_t spare = pool->memory.budget - wmi_least(need->slot_bytes, pool->memory.budget);
     const size_t wanted = wmi_most(area * AREAS_ALLOWED_FOR, pool->area_floor);
     const size_t allowance = wmi_most(area, wmi_least(wanted, spare));
@@ -151,18 +157,35 @@ static size_t stream_start(wm_pool *pool, cudaStream_t stream, size_t bytes) {
     return start;
 }
 
+static wm_status map_slots(const char *call, wm_pool *pool, size_t span) {
+    if (!pool->mapping.base)
+        WMI_TRY(
+            wmi_mapping_reserve(call, &pool->mapping, pool->context.device, pool->memory.budget));
+    return wmi_mapping_grow(call, &pool->mapping, span);
+}
+
+/* It unlocks the mutex while it maps, so it first takes the span out of the budget. */
 static wm_status extend_slots(const char *call, wm_pool *pool, size_t span) {
-    if (span <= pool->memory.slot_span)
+    wmi_pool_memory *memory = &pool->memory;
+    if (span <= pool->mapped_span)
         return WM_OK;
-    if (!pool->memory.callers_memory) {
-        if (!pool->mapping.base)
-            WMI_TRY(wmi_mapping_reserve(call, &pool->mapping, pool->context.device,
-                                        pool->memory.budget));
-        WMI_TRY(wmi_mapping_grow(call, &pool->mapping, span));
+    WMI_ASSERT(span + memory->area_bytes <= memory->budget);
+    memory->slot_span = wmi_most(memory->slot_span, span);
+    if (memory->callers_memory) {
+        pool->mapped_span = span;
+        return WM_OK;
     }
-    WMI_ASSERT(span + pool->memory.area_bytes <= pool->memory.budget);
-    pool->memory.slot_span = span;
-    return WM_OK;
+    pool->mappers++;
+    pthread_mutex_unlock(&memory->mutex);
+    pthread_mutex_lock(&pool->growing);
+    const wm_status status = map_slots(call, pool, span);
+    pthread_mutex_unlock(&pool->growing);
+    pthread_mutex_lock(&memory->mutex);
+    if (status == WM_OK)
+        pool->mapped_span = wmi_most(pool->mapped_span, span);
+    if (--pool->mappers == 0)
+        memory->slot_span = pool->mapped_span;
+    return status;
 }
 
 /* Backs `count` slots with memory, and gives the first one's position in the pool. */
@@ -187,11 +210,12 @@ static wm_status place_slots(const char *call, wm_pool *pool, const wmi_need *ne
     return status;
 }
 
-wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
-                               cudaStream_t stream, wmi_scratch *scratch) {
-    /* The launch's own area, if it has one, was taken with room to spare for a slot. */
-    while (wmi_pool_count_slots(pool, need) == 0) /* Ends: each turn drops an area. */
-        if (!wmi_area_evict_newest(&pool->memory))
+static wm_status grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
+                             const wmi_area_claim *claim, wmi_scratch *scratch) {
+    /* Choosing the launch's own area, if it has one, has already evicted all that it could. Ends:
+     * each turn drops an area, or sees another thread finish with one. */
+    while (wmi_pool_count_slots(pool, need) == 0)
+        if (claim->area || !wmi_area_evict_newest(&pool->memory))
             return wmi_fail(
                 WM_ERROR_NO_MEMORY,
                 "%s: one slot needs %s bytes, and graphs and handles keep %s of the budget's "
@@ -201,14 +225,38 @@ wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *
     const size_t count = wmi_pool_count_slots(pool, need);
     size_t first = 0;
     if (need->slot_bytes)
-        WMI_TRY(place_slots(call, pool, need, count, stream, &first));
-    char *base = pool->memory.callers_memory ? pool->memory.callers_memory : pool->mapping.base;
+        WMI_TRY(place_slots(call, pool, need, count, claim->stream, &first));
     const uint64_t hash = need->slot_bytes * 0x9e3779b97f4a7c15ull;
     scratch->start = first * need->slot_bytes;
-    scratch->memory = need->slot_bytes ? base + scratch->start : NULL;
+    if (need->slot_bytes)
+        scratch->memory =
+            (pool->memory.callers_memory ? pool->memory.callers_memory : pool->mapping.base) +
+            scratch->start;
     scratch->count = (wmi_u32)count;
     scratch->shards = (wmi_u32)pool->sms;
     scratch->bank = (wmi_u32)(hash >> 48) % WMI_LOCK_BANKS;
     scratch->first_lock = (wmi_u32)(((hash >> 24) + first) % (32ull * scratch->shards));
     return WM_OK;
+}
+
+wm_status wmi_pool_grant(const char *call, wm_pool *pool, const wmi_need *need,
+                         wmi_area_claim *claim, wmi_scratch *scratch) {
+    wm_status status = WM_OK;
+    if (!pool->metadata) {
+        pthread_mutex_lock(&pool->growing);
+        status = allocate_metadata(call, pool);
+        pthread_mutex_unlock(&pool->growing);
+        WMI_TRY(status);
+    }
+    const bool needs_area = need->area.least.zeroed || need->area.least.raw;
+    if (needs_area)
+        WMI_TRY(wmi_area_identify(call, claim));
+    pthread_mutex_lock(&pool->memory.mutex);
+    if (needs_area)
+        status = wmi_area_choose(call, &pool->memory, need->slot_bytes, claim);
+    if (status == WM_OK && need->slots > 0)
+        status = grant_slots(call, pool, need, claim, scratch);
+    pthread_mutex_unlock(&pool->memory.mutex);
+    WMI_TRY(status);
+    return needs_area ? wmi_area_prepare(call, &pool->memory, claim) : WM_OK;
 }

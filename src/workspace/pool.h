@@ -31,13 +31,17 @@ struct wm_pool {
     int sms;
     size_t area_floor; /* of the budget, left by slots for the areas of plans yet to come */
 
-    pthread_mutex_t mutex;       /* guards the rest */
-    wmi_pool_metadata *metadata; /* NULL until the first launch */
-    wmi_mapping mapping;         /* the slots, unless they are in the caller's memory */
-    wmi_pool_memory memory;
+    pthread_mutex_t checking; /* held through wm_plan_check, so that one fault is reported once */
+
+    pthread_mutex_t growing; /* held to change these two, which can block; never with the next */
+    _Atomic(wmi_pool_metadata *) metadata; /* NULL until the first launch */
+    wmi_mapping mapping;                   /* the slots, unless they are in the caller's memory */
+
+    wmi_pool_memory memory; /* Its mutex guards the rest too. */
+    size_t mapped_span;     /* less than memory.slot_span only while `mappers` is not 0 */
+    unsigned mappers;       /* threads that are mapping slots */
     wmi_stream_share streams[WMI_POOL_STREAMS];
     unsigned streams_seen;
-    uint32_t handles_made;
 };
 
 /* What one launch asks of a pool. */
@@ -46,7 +50,8 @@ typedef struct wmi_need {
     size_t slots;           /* the most that it can use; 0 if it leases none */
     size_t resident_blocks; /* the most that any grid of its kernel could */
     bool numbered;          /* a slot's number must mean the same on every stream */
-    wmi_area_size area;
+    wmi_area_need area;
+    size_t row_bytes; /* the part of area.least.raw that is reductions' rows */
 } wmi_need;
 
 /* wm_pool_create for `call`. wmi_pool_release undoes it, and each wmi_pool_retain. */
@@ -55,15 +60,14 @@ wm_status wmi_pool_create(const char *call, wm_pool **pool, size_t budget,
 void wmi_pool_retain(wm_pool *pool);
 wm_status wmi_pool_release(const char *call, wm_pool *pool);
 
-/* The rest need the pool's mutex held, and all but the first its device current. */
-
-/* How many slots the launch would get: 0 if not one fits. It can only fall as areas are made. */
+/* How many slots the launch would get: 0 if not one fits. It can only fall as areas are made. It
+ * needs the mutex. */
 size_t wmi_pool_count_slots(const wm_pool *pool, const wmi_need *need);
 
-wm_status wmi_pool_allocate_metadata(const char *call, wm_pool *pool);
-
-/* Finds memory for the launch's slots, and says where they and their locks are. */
-wm_status wmi_pool_grant_slots(const char *call, wm_pool *pool, const wmi_need *need,
-                               cudaStream_t stream, wmi_scratch *scratch);
+/* Finds memory for a launch on `claim->stream`: the pool's metadata, an area if it needs one, and
+ * its slots, saying where those and their locks are. It needs the context entered. If it sets
+ * `claim->area`, then even after a failure wmi_area_release must follow. */
+wm_status wmi_pool_grant(const char *call, wm_pool *pool, const wmi_need *need,
+                         wmi_area_claim *claim, wmi_scratch *scratch);
 
 #endif

@@ -168,6 +168,20 @@ wmi_space_array wmi_reduction_entry(const wmi_layout *layout, size_t index) {
     return entry;
 }
 
+static bool are_twins(const wmi_placed_array *a, const wmi_placed_array *b) {
+    return a != b && wmi_is_reduction(a) && wmi_is_reduction(b) &&
+           wmi_tag_size(a->device.tag) == wmi_tag_size(b->device.tag) &&
+           !((a->device.reduction.how ^ b->device.reduction.how) & WMI_OPERATIONS);
+}
+
+unsigned wmi_reduction_twins(const wmi_layout *layout) {
+    unsigned twins = 0;
+    for (size_t i = 0; i < layout->count; i++)
+        for (size_t k = 0; k < layout->count; k++)
+            twins |= (unsigned)are_twins(&layout->arrays[i], &layout->arrays[k]) << i;
+    return twins;
+}
+
 size_t wmi_reduction_grid_record_bytes(const wmi_layout *layout) {
     for (size_t i = 0; i < layout->count; i++)
         if (wmi_is_reduction(&layout->arrays[i]))
@@ -207,12 +221,49 @@ wm_status wmi_reduction_row_bytes(const char *call, const wmi_layout *layout, si
     return WM_OK;
 }
 
-char *wmi_reduction_place_rows(const wmi_layout *layout, wmi_space_fields *space, char *rows) {
+/* A record for each array number, up to that of the last reduction. */
+static size_t record_set_bytes(const wmi_layout *layout) {
+    size_t arrays = layout->count;
+    while (arrays > 0 && !wmi_is_reduction(&layout->arrays[arrays - 1]))
+        arrays--;
+    return arrays * sizeof(wmi_grid_record);
+}
+
+static uint64_t hash_in(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15ull;
+    return hash ^ hash >> 32;
+}
+
+void wmi_reduction_need_spares(const wmi_layout *layout, size_t blocks, size_t rows,
+                               wmi_area_need *need) {
+    enum { FEWEST_SPARE_COPIES = 3, SPARE_ROW_BYTES = 256 << 10 };
+    const size_t set = record_set_bytes(layout);
+    need->layout = hash_in(set, rows ? need->least.raw : 0);
+    for (size_t i = 0; i < set / sizeof(wmi_grid_record); i++)
+        need->layout = hash_in(need->layout, row_bytes(&layout->arrays[i], blocks));
+    if (set)
+        need->spare.zeroed = WMI_MOST_RECORDS * set - need->least.zeroed;
+    if (rows)
+        need->spare.raw = rows * wmi_least(wmi_most(SPARE_ROW_BYTES / rows, FEWEST_SPARE_COPIES),
+                                           WMI_MOST_RECORDS - 1);
+}
+
+char *wmi_reduction_divide_area(const wmi_layout *layout, size_t rows, const wmi_area_claim *claim,
+                                wmi_space_fields *space) {
+    const size_t set = record_set_bytes(layout);
+    const size_t records =
+        set && space->may_overlap ? wmi_least(claim->size.zeroed / set, WMI_MOST_RECORDS) : 1;
+    const size_t spare = wmi_least(claim->size.raw - claim->need.least.raw, claim->need.spare.raw);
+    const size_t copies = rows ? wmi_least(1 + spare / rows, records) : 1;
+    space->launch_memory = claim->zeroed;
+    space->records = (unsigned char)records;
+    space->row_copies = (unsigned char)copies;
+    char *next = claim->raw;
     for (size_t i = 0; i < layout->count; i++) {
         if (!wmi_is_reduction(&layout->arrays[i]))
             continue;
-        space->arrays[i].reduction.rows = (wmi_u32)((rows - space->launch_memory) / WMI_ROWS_UNIT);
-        rows += row_bytes(&layout->arrays[i], space->blocks);
+        space->arrays[i].reduction.rows = (wmi_u32)((next - claim->zeroed) / WMI_ROWS_UNIT);
+        next += copies * row_bytes(&layout->arrays[i], space->blocks);
     }
-    return rows;
+    return next;
 }

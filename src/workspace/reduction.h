@@ -6,6 +6,7 @@
 #ifndef WORKMEM_SRC_WORKSPACE_REDUCTION_H
 #define WORKMEM_SRC_WORKSPACE_REDUCTION_H
 
+#include "area.h"
 #include "placement.h"
 
 #include <workmem/detail/workspace/reduction_layout.h>
@@ -29,12 +30,21 @@ void wmi_reduction_set_window(wmi_layout *layout, size_t index, unsigned window)
 /* The handle's entry for a reduction, once the layout is settled. */
 wmi_space_array wmi_reduction_entry(const wmi_layout *layout, size_t index);
 
+/* A bit for each reduction whose reducers could have the same type as another's. */
+unsigned wmi_reduction_twins(const wmi_layout *layout);
+
 /* The launch's own memory for a grid of `blocks`: the grid's records, and all reductions' rows. */
 size_t wmi_reduction_grid_record_bytes(const wmi_layout *layout);
 wm_status wmi_reduction_row_bytes(const char *call, const wmi_layout *layout, size_t blocks,
                                   size_t *bytes);
 
-/* Lays the rows out from `rows`, in a handle that has its launch memory. Gives their end. */
-char *wmi_reduction_place_rows(const wmi_layout *layout, wmi_space_fields *space, char *rows);
+/* Completes `need`, whose `least` is set, with the records and rows for overlapping launches. */
+void wmi_reduction_need_spares(const wmi_layout *layout, size_t blocks, size_t rows,
+                               wmi_area_need *need);
+
+/* Divides a prepared area into as many records and copies of the `rows` bytes as it holds, in a
+ * handle whose `blocks` and `may_overlap` are set. Gives the end of the rows. */
+char *wmi_reduction_divide_area(const wmi_layout *layout, size_t rows, const wmi_area_claim *claim,
+                                wmi_space_fields *space);
 
 #endif

@@ -259,8 +259,44 @@ static void a_reset_gives_the_memory_back(void) {
     assert_true(free_memory() > before - before / 50);
 }
 
+static __global__ void crash(int *nowhere) {
+    *nowhere = 1;
+}
+
+/* It is last, as the process cannot use CUDA again. */
+static void a_crash_is_reported_as_one(void) {
+    if (!SIZED(true, false))
+        return test_skip("a sanitizer would report the crash");
+    start_afresh();
+    crash<<<1, 1>>>(nullptr);
+    assert_int_equal(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
+    wm_heap *const heap = the_heap();
+    assert_fails(wm_heap_check(heap, 0), WM_ERROR_CUDA, "illegal memory access");
+    (void)wmi_dropin_before_reset();
+}
+
+#ifdef __CUDACC_RDC__
+static __global__ void take_from_the_device_runtime(size_t bytes, void **taken) {
+    if (cudaMalloc(taken, bytes) != cudaSuccess)
+        *taken = nullptr;
+}
+#endif
+
+static void the_device_runtimes_malloc_gets_the_limit_too(void) {
+#ifdef __CUDACC_RDC__
+    start_afresh(true);
+    assert_cuda(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 256 * MiB));
+    void **taken = DEVICE_ARRAY(void *, 1);
+    take_from_the_device_runtime<<<1, 1>>>(64 * MiB, taken);
+    assert_non_null(*HOST_COPY(void *, taken, 1));
+#else
+    test_skip("the device runtime needs -rdc");
+#endif
+}
+
 TEST_MAIN(TEST(every_form_uses_one_heap_across_files), TEST(the_runtimes_launch_calls),
           TEST(a_launch_under_capture), TEST(a_graph_built_by_hand), TEST(a_plans_launch),
           TEST(the_driver_needs_the_explicit_call), TEST(threads_race_for_the_first_launch),
           TEST(the_limit_sizes_our_heap_and_no_other), TEST(a_limit_may_follow_a_launch),
-          TEST(the_environment_sizes_it_or_stops_the_launch), TEST(a_reset_gives_the_memory_back))
+          TEST(the_environment_sizes_it_or_stops_the_launch), TEST(a_reset_gives_the_memory_back),
+          TEST(the_device_runtimes_malloc_gets_the_limit_too), TEST(a_crash_is_reported_as_one))

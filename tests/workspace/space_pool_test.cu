@@ -1,7 +1,10 @@
 /* Many plans, streams, host threads and graphs on one pool. */
 #include "../support/space.h"
 
+#include <atomic>
 #include <pthread.h>
+#include <thread>
+#include <unistd.h>
 
 struct worker {
     wm_pool *pool;
@@ -285,7 +288,7 @@ static void a_launchs_own_memory_is_private_and_zero(void) {
         assert_int_equal(*HOST_COPY(float, counts[0], 1), (1 + rounds) * blocks);
         assert_int_equal(*HOST_COPY(float, counts[1], 1), rounds * blocks);
         assert_int_equal(*HOST_COPY(float, counts[2], 1), 2 * rounds * blocks);
-        assert_in_range(info_of(plan).pool_bytes, 2 * KiB, pool == pools[2] ? 3 * KiB : 2 * KiB);
+        assert_in_range(info_of(plan).pool_bytes, 2 * KiB, pool == pools[2] ? 256 * KiB : 2 * KiB);
         assert_cuda(cudaGraphExecDestroy(graph));
         finish(plan);
         assert_ok(wm_pool_destroy(pool));
@@ -350,7 +353,75 @@ static void slots_leave_room_for_a_small_reduction(void) {
     assert_ok(wm_pool_destroy(pool));
 }
 
-TEST_MAIN(TEST(host_threads_share_a_growing_pool),
+/* Keeps its stream, and so the launch's own memory, busy until it is told to go. */
+static void CUDART_CB hold_stream(void *go) {
+    for (int patience = 5000; patience > 0 && *(std::atomic<int> *)go == 0; patience--)
+        usleep(1000);
+    *(std::atomic<int> *)go += 1;
+}
+
+/* The budget holds one area, so the second thread's launch has to wait until it can evict that. */
+static void a_launch_that_waits_holds_up_no_other_thread(void) {
+    wm_pool *pool;
+    assert_ok(wm_pool_create(&pool, 4 * KiB, nullptr));
+    wm_plan *leasing = plan_for(WM_KERNEL(stamp), 1, {scratch_of(256)}, in_pool(pool));
+    wm_plan *small = plan_for(WM_KERNEL(count_blocks), 1, {per_launch(2 * KiB)}, in_pool(pool));
+    wm_plan *large = plan_for(WM_KERNEL(count_blocks), 1, {per_launch(3 * KiB)}, in_pool(pool));
+    float *count = DEVICE_ARRAY(float, 100);
+    counters *seen = DEVICE_ARRAY(counters, 1);
+    cudaStream_t held = new_stream(), other = new_stream();
+    assert_ok(wm_launch(leasing, WM_KERNEL(stamp), 1, other, 0, seen));
+    assert_ok(wm_launch(small, WM_KERNEL(count_blocks), 1, held, count));
+
+    std::atomic<int> go(0);
+    assert_cuda(cudaLaunchHostFunc(held, hold_stream, &go));
+    assert_ok(wm_launch(small, WM_KERNEL(count_blocks), 1, held, count));
+    wm_status status;
+    std::thread waiting(
+        [&] { status = wm_launch(large, WM_KERNEL(count_blocks), 1, held, count); });
+    usleep(50000);
+    assert_ok(wm_launch(leasing, WM_KERNEL(stamp), 1, other, 0, seen));
+    const int gave_up = go++;
+    waiting.join();
+    assert_int_equal(gave_up, 0);
+    assert_ok(status);
+    assert_int_equal(*HOST_COPY(float, count, 1), 3);
+    for (wm_plan *plan : {leasing, small, large})
+        finish(plan);
+    assert_ok(wm_pool_destroy(pool));
+    assert_cuda(cudaStreamDestroy(held));
+    assert_cuda(cudaStreamDestroy(other));
+}
+
+/* Each launch has to evict another thread's area, or wait for it. */
+static void host_threads_share_a_budget_that_holds_one_area(void) {
+    const unsigned launches = SIZED(200, 6);
+    wm_pool *pool;
+    assert_ok(wm_pool_create(&pool, 4 * KiB, nullptr));
+    float *counts = DEVICE_ARRAY(float, 300);
+    std::thread threads[3];
+    std::atomic<int> failures(0);
+    for (size_t i = 0; i < 3; i++) {
+        wm_plan *plan = plan_for(WM_KERNEL(count_blocks), 1,
+                                 {per_launch(2 * KiB + 512 * i), scratch_of(256)}, in_pool(pool));
+        threads[i] = std::thread([=, &failures, stream = new_stream()] {
+            for (unsigned k = 0; k < launches; k++)
+                failures += wm_launch(plan, WM_KERNEL(count_blocks), 2, stream, counts + 100 * i);
+            failures += wm_plan_check(plan, stream) + wm_plan_destroy(plan);
+            failures += cudaStreamDestroy(stream);
+        });
+    }
+    for (std::thread &thread : threads)
+        thread.join();
+    assert_int_equal(failures, 0);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(*HOST_COPY(float, counts + 100 * i, 1), 2 * launches);
+    assert_ok(wm_pool_destroy(pool));
+}
+
+TEST_MAIN(TEST_ONCE(a_launch_that_waits_holds_up_no_other_thread),
+          TEST_SEEDS(host_threads_share_a_budget_that_holds_one_area, 20),
+          TEST(host_threads_share_a_growing_pool),
           TEST_ONCE(host_threads_do_not_race_on_the_shared_limit),
           TEST_ONCE(a_new_host_thread_can_launch_at_once),
           TEST(kernels_of_different_streams_overlap),

@@ -28,15 +28,18 @@ static void a_wait_for_a_cell_sleeps(void) {
 static wmi_grid_record grid_record;
 
 static __global__ void arrive_while_the_rows_are_cleared(void) {
-    const wmi_u32 serial = 7;
-    static wmi_reduction<float, wm_sum> reduction;
-    reduction.grid_record = &grid_record;
-    grid_record.state = (wmi_u64)serial << 32 | 1;
-    wmi_claim_chunk(reduction, serial, 1);
+    grid_record.state = (wmi_u64)wmi_grid_id() << 32 | 1;
+    wmi_claim_chunk(&grid_record, grid_record.state, 1);
+}
+
+static __global__ void arrive_while_the_records_are_locked(void) {
+    grid_record.state = WMI_RECORD_LOCK;
+    wmi_find_record(&grid_record, 1);
 }
 
 static void a_wait_for_clear_rows_sleeps(void) {
     assert_sleeps_once(arrive_while_the_rows_are_cleared, [] { grid_record.state++; });
+    assert_sleeps_once(arrive_while_the_records_are_locked, [] { grid_record.state = 0; });
 }
 
 static struct {

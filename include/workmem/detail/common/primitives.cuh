@@ -256,6 +256,22 @@ WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
     return (high | low) != 0 || cluster_blocks > 1;
 }
 
+/* Never 0, and differs between grids that run at the same time, even from executables of one graph.
+ * Each replay of an executable has the same. */
+WMI_DEVICE wmi_u32 wmi_grid_id(void) {
+    wmi_u64 id;
+    asm("mov.u64 %0, %%gridid;" : "=l"(id));
+    return (wmi_u32)id << 1 | 1;
+}
+
+/* cudaGridDependencySynchronize: under programmatic dependent launch, waits until the stream's
+ * earlier grids have ended. All their blocks have started, so they need none of this grid's SMs. */
+WMI_DEVICE void wmi_wait_for_earlier_grids(void) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" : : : "memory");
+#endif
+}
+
 /* Ends the calling thread as if it had returned from the kernel, but runs no destructor. */
 [[noreturn]] WMI_DEVICE void wmi_exit_thread(void) {
     asm volatile("exit;" : : : "memory");

@@ -4,31 +4,47 @@
 
 #include "grid.cuh"
 
-/* Finds the rows. An atomic cell is the element itself, so the caller's result is the only row. */
+/* An atomic cell is the element itself, so the caller's result serves as the only row. */
+template <class Cell, class T, class Op>
+WMI_DEVICE bool wmi_has_rows(const wmi_reduction<T, Op> &) {
+    return Cell::kind != WMI_CELL_ATOMIC;
+}
+
 template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_find_rows(wmi_reduction<T, Op> &r, const wmi_space_fields &space) {
     const size_t offset = (size_t)space.arrays[r.array].reduction.rows * WMI_ROWS_UNIT;
-    Cell *rows =
-        Cell::kind == WMI_CELL_ATOMIC ? (Cell *)r.result : (Cell *)(space.launch_memory + offset);
+    r.rows = Cell::kind == WMI_CELL_ATOMIC ? (char *)r.result : space.launch_memory + offset;
     r.row_count =
         Cell::kind == WMI_CELL_LOCKED ? wmi_locked_rows(r.how, r.length, space.blocks) : 1;
-    r.rows = (char *)rows;
-    r.my_row = (char *)(rows + (size_t)((wmi_u32)wmi_block_in_grid() % r.row_count) * r.length);
 }
 
 /* Clears the block's bins, and returns once the grid's rows are clear too. It is a barrier. */
 template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_clear_cells(wmi_reduction<T, Op> &r, const wmi_space_fields &space,
-                                wmi_group group, char *bins, const wmi_element<T> *initial) {
+                                wmi_group group, wmi_u64 state, char *bins,
+                                const wmi_element<T> *initial) {
     if (r.how & WMI_HAS_BINS) {
         WMI_NO_UNROLL
         for (size_t i = group.rank; i < r.length; i += group.size)
             ((Cell *)bins)[i].clear(r.op);
     }
-    if (!r.grid_record)
+    if (!r.records)
         return group.sync();
     wmi_find_rows<Cell>(r, space);
-    wmi_prepare_rows(r, group, space.serial, (Cell *)r.rows, initial);
+    wmi_prepare_rows<Cell>(r, group, state, initial);
+    const size_t row = (wmi_u32)wmi_block_in_grid() % r.row_count;
+    r.my_row = (char *)(r.template own_rows<Cell>() + row * r.length);
+}
+
+/* Whether the block's threads came to a collective call with different reductions, as by
+ * `cond ? a : b`. Only twins can be mixed, and only they pay for these barriers. */
+template <class T, class Op>
+WMI_DEVICE bool wmi_are_mixed(const wmi_reduction<T, Op> &r) {
+    WMI_NO_UNROLL
+    for (wmi_u32 left = r.twins; left; left &= left - 1)
+        if (__syncthreads_or(r.array == wmi_lowest_bit(left)))
+            return __syncthreads_or(r.array != wmi_lowest_bit(left));
+    return false;
 }
 
 /* Exits every thread of a block that opens a reduction wrongly, before it has written anything. */
@@ -37,11 +53,13 @@ WMI_DEVICE void wmi_check_opening(const wmi_reduction<T, Op> &r, const wmi_space
     constexpr wmi_u32 operation = wmi_code<Op>;
     const bool ordered = wmi_is_locked<T, Op>(r.how) && (r.how & WM_REPEATABLE);
     wmi_fault_details details;
-    if ((r.how & WMI_OPERATIONS) != operation)
+    if (wmi_are_mixed(r))
+        details = {WMI_FAULT_MIXED_REDUCTIONS, 0, 0, r.array};
+    else if ((r.how & WMI_OPERATIONS) != operation)
         details = {WMI_FAULT_OPERATION, operation, r.how & WMI_OPERATIONS, r.array};
     else if (!r.result && r.length > 0 && !(r.how & WM_BLOCK_TOTALS))
         details = {WMI_FAULT_NO_BLOCK_TOTALS, 0, 0, r.array};
-    else if (r.grid_record && r.block_record->joined)
+    else if (r.records && r.block_record->joined)
         details = {WMI_FAULT_OPENED_TWICE, 0, 0, r.array};
     else if (ordered && wmi_blocks_in_grid() > space.blocks)
         details = {WMI_FAULT_GRID_SIZE, wmi_blocks_in_grid(), space.blocks};
@@ -61,11 +79,13 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 
     const auto bins = wmi_open<wmi_element<T>, WMI_FORM_REDUCTION>(handle, array, site, kind);
     const wmi_u32 length = (wmi_u32)bins.size();
     const bool in_slot = !wmi_on_chip<Space> && space.in_slot >> array & 1;
+    wmi_grid_record *records = (wmi_grid_record *)space.launch_memory + array * space.records;
     wmi_reduction<T, Op> r = {op,
                               array,
                               fields.how,
                               length,
                               {bins.extent(0), bins.extent(1), bins.extent(2)},
+                              space.twins >> array & 1 ? space.twins : 0u,
                               bins.wmi_exit,
                               site,
                               false,
@@ -74,8 +94,10 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 
                               (fields.how & WMI_HAS_BINS) && !in_slot,
                               wmi_shared_base(space) + (wmi_u32)space.arrays[array].offset,
                               nullptr,
-                              result && length ? (wmi_grid_record *)space.launch_memory + array
-                                               : nullptr,
+                              result && length ? records : nullptr,
+                              space.records,
+                              space.row_copies,
+                              space.may_overlap != 0,
                               nullptr,
                               nullptr,
                               0,
@@ -86,12 +108,16 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 
 
     /* This barrier also ends any earlier use of the bins and the block's record. */
     const wmi_group group = {wmi_count_live_threads(), 0};
+    wmi_u64 state = 0;
+    if (r.records)
+        wmi_wait_for_earlier_grids(); /* They may be using the area, the result or `initial`. */
     if (group.rank == 0) {
         r.block_record->inside = group.size;
         r.block_record->arrivals = 0;
-        r.block_record->joined |= r.grid_record != nullptr;
+        if (r.records)
+            state = wmi_join_grid(r, WMI_WITH_CELL(T, Op, r.how, wmi_has_rows, r));
     }
-    WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, group, bins.wmi_first, initial);
+    WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, group, state, bins.wmi_first, initial);
     /* The last barrier was in a loop. This one lets ptxas see that the warp is converged. */
     __syncthreads();
     r.target = in_slot ? bins.wmi_first : r.my_row;
@@ -159,13 +185,28 @@ WMI_DEVICE size_t wmi_length_of(const void *) {
     return ~size_t(0);
 }
 
+/* Folds each of the thread's values by itself. */
+template <class T, class Op, class Values>
+WMI_DEVICE void wmi_contribute_alone(const wmi_reduction<T, Op> &r, const Values &values) {
+    wmi_tile_loader<T, Values> loader(values);
+    WMI_NO_UNROLL
+    for (wmi_u32 i = 0; i < r.length; i++) {
+        T one[1];
+        loader.fetch(one, i, 1);
+        wmi_fold(r, i, one[0]);
+    }
+}
+
 template <class T, class Op, class Values>
 WMI_DEVICE void wmi_contribute_array(const wmi_reduction<T, Op> &r, const Values &values,
                                      wmi_site site) {
     const size_t available = wmi_length_of(&values);
     wmi_require_open(r, site);
+    const bool mixed = wmi_are_mixed(r);
     if (available < r.length)
         r.record_fault(WMI_FAULT_TOO_FEW_VALUES, site, available, r.length);
+    else if (mixed)
+        wmi_contribute_alone(r, values);
     else
         wmi_reduce_block<T>(r.op, values, r.length, false,
                             [&](wmi_u32 i, T total) { wmi_fold(r, i, total); });

@@ -1,20 +1,17 @@
 /* How a grid's blocks share a reduction's rows, without waiting for a block that has not started.
  *
- * The first block to arrive takes the grid's record for its launch. The running blocks then clear
+ * The first block to arrive takes a record for the grid (record.cuh). The running blocks then clear
  * the rows, claiming a chunk at a time, and none continues until all chunks are clear. The last
  * block to leave turns the rows into the result, and frees the record.
  *
- *     state = 0                                      free
- *           = serial << 32                           being taken by the launch with that serial
- *           = serial << 32 | 1 + chunks cleared      in use
- *
- * A record with another launch's serial was never freed, and is taken all the same. */
+ * A record's `progress` is 0 while its taker sets it up, and then 1 + the chunks cleared. */
 #ifndef WORKMEM_DETAIL_REDUCE_GRID_CUH
 #define WORKMEM_DETAIL_REDUCE_GRID_CUH
 
 #include "../workspace/views.cuh"
 #include "cell_choice.cuh"
 #include "group.cuh"
+#include "record.cuh"
 #include "tree.cuh"
 
 /* An open reduction, as one thread sees it. Here and below, T is the accumulator. */
@@ -23,6 +20,7 @@ struct wmi_reduction {
     Op op;
     wmi_u32 array, how, length;
     wmi_u32 extents[3];
+    wmi_u32 twins; /* the handle's if this is one of them, or else 0 */
     wmi_exit_state out;
     wmi_site site; /* of the opening */
     bool finished;
@@ -33,8 +31,11 @@ struct wmi_reduction {
     char *shared_bins; /* a pointer of its own, so that it compiles to shared-memory instructions */
     char *target;      /* bins in the slot, or else this block's row */
 
-    wmi_grid_record *grid_record; /* NULL if only the block reduces */
-    char *rows, *my_row;
+    wmi_grid_record *records; /* NULL if only the block reduces */
+    wmi_u32 record_count, row_copies;
+    bool may_overlap;
+    char *rows; /* the first of the copies */
+    char *my_row;
     wmi_u32 row_count;
     wmi_element<T> *result;
 
@@ -43,6 +44,18 @@ struct wmi_reduction {
 
     __device__ __forceinline__ char *nearest() const {
         return on_chip ? shared_bins : target;
+    }
+
+    /* Of the grid's record. It is read from shared memory each time, to save a register. */
+    __device__ __forceinline__ wmi_u32 record_index() const {
+        return block_record->joined - 1;
+    }
+
+    template <class Cell>
+    __device__ __forceinline__ Cell *own_rows() const {
+        if (Cell::kind == WMI_CELL_ATOMIC || row_copies == 1)
+            return (Cell *)rows;
+        return (Cell *)rows + (size_t)(record_index() % row_copies) * row_count * length;
     }
 
     __device__ __forceinline__ void record_fault(wmi_space_fault_kind kind, wmi_site where,
@@ -58,58 +71,84 @@ struct wmi_reduction {
 
 #define WMI_NO_CHUNK 0xffffffffu
 
-/* Gives a chunk to clear, or WMI_NO_CHUNK once all are clear. Its acquires pair with the releases
- * before each addition to the state. */
-template <class T, class Op>
-WMI_DEVICE wmi_u32 wmi_claim_chunk(const wmi_reduction<T, Op> &r, wmi_u32 serial, wmi_u32 chunks) {
-    wmi_grid_record *grid_record = r.grid_record;
-    bool all_claimed = false;
-    for (;;) { /* Ends: the taker and all who claimed a chunk are running, and wait for nothing. */
-        const wmi_u64 state = wmi_load(&grid_record->state);
-        if (state >> 32 != serial) {
-            if (atomicCAS(&grid_record->state, state, (wmi_u64)serial << 32) != state)
-                continue;
-            if (state)
-                r.record_fault(WMI_FAULT_UNFINISHED, r.site);
-            wmi_store(&grid_record->left, 0);
-            wmi_store(&grid_record->result, (wmi_u64)r.result);
-            wmi_store(&grid_record->claimed, 1);
-            wmi_release();
-            atomicAdd(&grid_record->state, 1ull);
-            return 0;
-        }
-        if ((wmi_u32)state > chunks) {
+/* Gives a chunk to clear, or WMI_NO_CHUNK once all are clear. `state` is the record's, as last
+ * seen. Its acquires pair with the releases before each addition to that. */
+WMI_DEVICE wmi_u32 wmi_claim_chunk(wmi_grid_record *record, wmi_u64 state, wmi_u32 chunks) {
+    /* Ends: the taker and all who claimed a chunk are running, and wait for nothing. A grid that
+     * seizes the record reports that, and this one then only has to end. */
+    for (bool all_claimed = false; wmi_record_grid(state) == wmi_grid_id();
+         state = wmi_load(&record->state)) {
+        if (wmi_record_progress(state) > chunks)
+            break;
+        if (wmi_record_progress(state) > 0 && !all_claimed) {
             wmi_acquire();
-            return WMI_NO_CHUNK;
-        }
-        if ((wmi_u32)state > 0 && !all_claimed) {
-            wmi_acquire();
-            const wmi_u64 chunk = chunks > 1 ? atomicAdd(&grid_record->claimed, 1ull) : 1;
+            const wmi_u32 chunk = chunks > 1 ? atomicAdd(&record->claimed, 1u) : 1;
             if (chunk < chunks)
-                return (wmi_u32)chunk;
+                return chunk;
             all_claimed = true;
         }
         __nanosleep(64);
     }
+    wmi_acquire();
+    return WMI_NO_CHUNK;
 }
 
-/* Returns once the rows are clear and the first holds `initial`. It is a barrier. */
-template <class T, class Op, class Cell>
-WMI_DEVICE void wmi_prepare_rows(const wmi_reduction<T, Op> &r, wmi_group group, wmi_u32 serial,
-                                 Cell *rows, const wmi_element<T> *initial) {
+#define WMI_TAKER (~0ull) /* in place of a state: this block has claimed the first chunk */
+
+/* One thread calls it for its block. Finds the grid's record, and gives its state or WMI_TAKER.
+ *
+ * Rows hold what no result can, such as exact sums, for as long as their grid runs. So a grid that
+ * finds every copy of them in use can neither wait nor do without. It reports that and shares one,
+ * which spoils two results but lets both grids free their records. */
+template <class T, class Op>
+WMI_DEVICE wmi_u64 wmi_join_grid(const wmi_reduction<T, Op> &r, bool has_rows) {
+    const wmi_found_record found = wmi_find_record(r.records, r.record_count);
+    r.block_record->joined = 1 + found.index;
+    if (found.outcome == WMI_RECORD_JOINED)
+        return found.state;
+    wmi_grid_record *record = r.records + found.index;
+    if (has_rows && r.may_overlap)
+        wmi_acquire(); /* pairs with the release before the record was freed */
+    wmi_store(&record->left, 0);
+    wmi_store(&record->result, (wmi_u64)r.result);
+    wmi_store(&record->claimed, 1);
+    wmi_store(&record->array, r.array);
+    wmi_release();
+    atomicAdd(&record->state, 1ull);
+    if (found.outcome == WMI_RECORD_TAKEN)
+        return WMI_TAKER;
+    const wmi_u32 room = has_rows ? r.row_copies : r.record_count;
+    const bool crowded = found.outcome == WMI_RECORD_SEIZED || found.index >= room;
+    /* With no rows the cells are the result itself, which two grids would clear under each other.
+     */
+    if (crowded || (!has_rows && wmi_result_is_shared(r.records, r.record_count, record)))
+        r.record_fault(!crowded        ? WMI_FAULT_SAME_RESULT
+                       : r.may_overlap ? WMI_FAULT_OVERLAP
+                                       : WMI_FAULT_UNFINISHED,
+                       r.site, 0, room);
+    return WMI_TAKER;
+}
+
+/* Returns once the rows are clear and the first holds `initial`. It is a barrier. In the leader,
+ * `state` is wmi_join_grid's. */
+template <class Cell, class T, class Op>
+WMI_DEVICE void wmi_prepare_rows(const wmi_reduction<T, Op> &r, wmi_group group, wmi_u64 state,
+                                 const wmi_element<T> *initial) {
     constexpr wmi_u32 chunk_cells = 65536 / sizeof(Cell);
     const size_t cells = (size_t)r.row_count * r.length;
     const wmi_u32 chunks = (wmi_u32)((cells + chunk_cells - 1) / chunk_cells);
     for (bool cleared_one = false;; cleared_one = true) { /* Ends: each turn uses up a chunk. */
         const wmi_u32 chunk = group.run_in_leader(r.block_record, [&] {
+            wmi_grid_record *record = r.records + r.record_index();
             if (cleared_one) {
                 wmi_release();
-                atomicAdd(&r.grid_record->state, 1ull);
+                state = atomicAdd(&record->state, 1ull) + 1;
             }
-            return wmi_claim_chunk(r, serial, chunks);
+            return state == WMI_TAKER ? 0 : wmi_claim_chunk(record, state, chunks);
         });
         if (chunk == WMI_NO_CHUNK)
             return;
+        Cell *rows = r.template own_rows<Cell>();
         const size_t first = (size_t)chunk * chunk_cells;
         WMI_NO_UNROLL
         for (size_t i = first + group.rank; i < first + chunk_cells && i < cells; i += group.size) {
@@ -166,10 +205,9 @@ WMI_DEVICE void wmi_read_cells(const wmi_reduction<T, Op> &r, wmi_group group, c
 /* Counts the block out, and is true in the last. */
 template <class T, class Op>
 WMI_DEVICE bool wmi_leave_grid(const wmi_reduction<T, Op> &r) {
-    const wmi_u64 agreed = wmi_load(&r.grid_record->result);
-    const bool last = atomicAdd(&r.grid_record->left, 1ull) + 1 == wmi_blocks_in_grid();
-    if (last)
-        wmi_store(&r.grid_record->state, 0);
+    wmi_grid_record *record = r.records + r.record_index();
+    const wmi_u64 agreed = wmi_load(&record->result);
+    const bool last = atomicAdd(&record->left, 1ull) + 1 == wmi_blocks_in_grid();
     if (agreed != (wmi_u64)r.result)
         r.record_fault(WMI_FAULT_RESULTS_DIFFER, r.site);
     return last;
@@ -185,8 +223,8 @@ WMI_DEVICE void wmi_merge_block(const wmi_reduction<T, Op> &r, wmi_group group) 
             ((Cell *)r.my_row)[i].merge(r.op, bins[i]);
     }
     if (Cell::kind == WMI_CELL_ATOMIC) { /* Nobody reads the row before the launch ends. */
-        if (group.rank == 0)
-            wmi_leave_grid(r);
+        if (group.rank == 0 && wmi_leave_grid(r))
+            wmi_free_record(r.records, r.record_index());
         return;
     }
     const bool last = group.run_in_leader(r.block_record, [&] {
@@ -196,10 +234,17 @@ WMI_DEVICE void wmi_merge_block(const wmi_reduction<T, Op> &r, wmi_group group) 
             wmi_acquire();
         return was_last;
     });
-    if (last) {
-        wmi_join_rows(r, group, (Cell *)r.rows);
-        wmi_read_cells<Cell>(r, group, r.rows, r.result);
-    }
+    if (!last)
+        return;
+    Cell *rows = r.template own_rows<Cell>();
+    wmi_join_rows(r, group, rows);
+    wmi_read_cells<Cell>(r, group, (const char *)rows, r.result);
+    group.sync();
+    if (group.rank != 0)
+        return;
+    if (r.may_overlap)
+        wmi_release(); /* of the rows, to the acquire of the record's next taker */
+    wmi_free_record(r.records, r.record_index());
 }
 
 #endif

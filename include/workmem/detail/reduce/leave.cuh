@@ -35,7 +35,7 @@ WMI_DEVICE wmi_u32 wmi_polls_with(const wmi_reduction<T, Op> &r) {
 /* How many times a leaving thread looks for the last, 256 ns apart. The same throughout a block. */
 template <class T, class Op>
 WMI_DEVICE wmi_u32 wmi_polls_for(const wmi_reduction<T, Op> &r) {
-    return r.grid_record ? WMI_WITH_CELL(T, Op, r.how, wmi_polls_with, r) : 0;
+    return r.records ? WMI_WITH_CELL(T, Op, r.how, wmi_polls_with, r) : 0;
 }
 
 /* Counts out `leaving` threads. Gives the number of threads, these included, that now merge the
@@ -66,6 +66,8 @@ template <class T, class Op>
 WMI_DEVICE void wmi_finish(wmi_reduction<T, Op> &r, wmi_column<T> &column,
                            wmi_element<T> *block_result, wmi_site site) {
     wmi_require_open(r, site);
+    if (wmi_are_mixed(r))
+        r.stop(WMI_FAULT_MIXED_REDUCTIONS, site);
     if (block_result && !(r.how & WM_BLOCK_TOTALS)) {
         r.record_fault(WMI_FAULT_NO_BLOCK_TOTALS, site);
         block_result = nullptr;
@@ -78,7 +80,7 @@ WMI_DEVICE void wmi_finish(wmi_reduction<T, Op> &r, wmi_column<T> &column,
     const wmi_group group = {wmi_count_live_threads(), 0};
     if (block_result)
         WMI_WITH_CELL(T, Op, r.how, wmi_read_cells, r, group, r.nearest(), block_result);
-    if (r.grid_record)
+    if (r.records)
         WMI_WITH_CELL(T, Op, r.how, wmi_merge_block, r, group);
     group.sync();
 }
@@ -97,7 +99,7 @@ WMI_DEVICE void wmi_leave_reduction(const wmi_reduction<T, Op> &r, wmi_column<T>
         wmi_block_fence(); /* and its acquire */
     }
     mergers = __shfl_sync(lanes, mergers, (int)wmi_lowest_bit(lanes));
-    if (mergers == 0 || !r.grid_record)
+    if (mergers == 0 || !r.records)
         return;
     if (mergers > group.size) {
         group.size = mergers;

@@ -54,8 +54,15 @@ WMI_DEVICE void wmi_finish_initialising(const wmi_space_fields &space, wmi_u32 a
 }
 
 WMI_DEVICE void wmi_acquire_slot(wmi_space_fields &space, wmi_live_threads live) {
+    wmi_wait_for_earlier_grids(); /* They may need the slot, and the user may wait for them. */
     if (space.slot_mode == WMI_SLOT_OWNED) {
         space.slot = (wmi_u32)wmi_block_in_grid();
+        if (wmi_locks_area(space)) {
+            if (live.rank == 0)
+                wmi_area_lock_enter(space.metadata, space.area_lock, live.size,
+                                    space.has_lease ? wmi_block_lease() : nullptr);
+            __syncthreads();
+        }
     } else {
         if (live.rank == 0)
             wmi_lease_begin(space.metadata, space.scratch, wmi_block_lease());
@@ -128,8 +135,7 @@ class wmi_entry {
     __device__ __forceinline__ ~wmi_entry() {
         if (WMI_SPACE_CHECKED)
             wmi_check_space_guards(space, site);
-        if (!OnChip && wmi_leases(space))
-            wmi_lease_leave(space.metadata, wmi_block_lease());
+        wmi_leave_slot(wmi_exit_state_of<OnChip>(space, true));
         space.ready = 0;
         space.slot = WMI_NO_SLOT;
     }

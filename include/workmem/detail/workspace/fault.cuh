@@ -32,7 +32,8 @@ WMI_DEVICE void wmi_record_space_fault(wmi_pool_metadata *metadata, wmi_fault_de
 /* What a thread needs to record a fault and leave its lease. */
 struct wmi_exit_state {
     wmi_pool_metadata *metadata;
-    wmi_lease *lease; /* NULL if the thread has no share in one */
+    wmi_lease *lease;             /* NULL if the thread has no share in one */
+    wmi_u64 *area_lock = nullptr; /* NULL unless it has a share in that, and no lease */
 };
 
 WMI_DEVICE wmi_lease *wmi_block_lease(void) {
@@ -43,17 +44,37 @@ WMI_DEVICE bool wmi_leases(const wmi_space_fields &space) {
     return space.slot_mode >= WMI_SLOT_LEASED_AT_ENTRY;
 }
 
+/* Whether the block owns a slot that another launch may own too. */
+WMI_DEVICE bool wmi_locks_area(const wmi_space_fields &space) {
+    return space.slot_mode == WMI_SLOT_OWNED && space.may_overlap;
+}
+
+/* For a thread that is inside WM_ENTER's scope, or else not `inside`. */
+template <bool OnChip>
+WMI_DEVICE wmi_exit_state wmi_exit_state_of(const wmi_space_fields &space, bool inside) {
+    if (OnChip || !inside || !(wmi_leases(space) || wmi_locks_area(space)))
+        return {space.metadata, nullptr};
+    if (space.has_lease)
+        return {space.metadata, wmi_block_lease()};
+    return {space.metadata, nullptr, &space.metadata->ranges[space.area_lock].word};
+}
+
 template <bool OnChip>
 WMI_DEVICE wmi_exit_state wmi_exit_state_of(const wmi_space_fields &space) {
-    const bool counted = !OnChip && space.ready && wmi_leases(space);
-    return {space.metadata, counted ? wmi_block_lease() : nullptr};
+    return wmi_exit_state_of<OnChip>(space, space.ready != 0);
+}
+
+WMI_DEVICE void wmi_leave_slot(wmi_exit_state out) {
+    if (out.lease)
+        wmi_lease_leave(out.metadata, out.lease);
+    else if (out.area_lock)
+        wmi_area_lock_leave(out.area_lock);
 }
 
 [[noreturn]] WMI_DEVICE void wmi_stop(wmi_exit_state out, wmi_fault_details details,
                                       wmi_site site) {
     wmi_record_space_fault(out.metadata, details, site);
-    if (out.lease)
-        wmi_lease_leave(out.metadata, out.lease);
+    wmi_leave_slot(out);
     wmi_exit_thread();
 }
 

@@ -91,7 +91,7 @@ typedef enum wmi_slot_mode {
 typedef struct wmi_lease {
     wmi_u32 inside; /* threads that have entered and not yet left */
     wmi_u32 slot;   /* or WMI_NO_SLOT */
-    wmi_u32 lock;   /* the slot lock's bit, counted from the first lock word */
+    wmi_u32 lock;   /* the slot lock's bit, counted from the first lock word; or WMI_NO_SLOT */
     unsigned short first_range, end_range;
 } wmi_lease;
 
@@ -116,7 +116,10 @@ typedef enum wmi_space_fault_kind {
     WMI_FAULT_FINISHED,
     WMI_FAULT_OPENED_TWICE,
     WMI_FAULT_RESULTS_DIFFER,
-    WMI_FAULT_UNFINISHED
+    WMI_FAULT_MIXED_REDUCTIONS,
+    WMI_FAULT_UNFINISHED,
+    WMI_FAULT_OVERLAP, /* wanted: the launches that its memory has room for */
+    WMI_FAULT_SAME_RESULT
 } wmi_space_fault_kind;
 
 WMI_BOTH wmi_u32 wmi_block_shape(wmi_u32 x, wmi_u32 y, wmi_u32 z) {
@@ -139,7 +142,8 @@ enum {
     WMI_SMALLEST_RANGE = 1 << 18,
     WMI_RANGES_PER_DOUBLING = 8,
     WMI_RANGES = 192,
-    WMI_LOCK_BANKS = 32
+    WMI_LOCK_BANKS = 32,
+    WMI_AREA_LOCKS = 32
 };
 #define WMI_LARGEST_POOL (1ull << 42)
 
@@ -158,7 +162,7 @@ typedef struct wmi_range_lock {
 /* All zero when new. The slot locks follow it: a shard of WMI_LOCK_BANKS words for each SM. */
 typedef struct wmi_pool_metadata {
     wmi_space_fault fault;
-    wmi_range_lock ranges[WMI_RANGES];
+    wmi_range_lock ranges[WMI_RANGES + WMI_AREA_LOCKS]; /* the last for owned slots: lease.cuh */
 } wmi_pool_metadata;
 
 /* A launch's slots. Slot i is bytes [start + i * bytes, start + (i + 1) * bytes) of the pool. */
@@ -189,8 +193,15 @@ typedef struct wmi_space_fields {
     wmi_u32 in_slot, on_demand; /* a bit for each array, as in the next two */
     unsigned short guarded, listed_shared;
 
-    wmi_u32 serial;      /* differs between handles that share launch memory; never 0 */
-    wmi_u64 blocks;      /* in the grid that the handle was made for */
+    /* How many grids can use `launch_memory` at once: see reduce/record.cuh. */
+    unsigned char records, row_copies; /* of each reduction */
+    unsigned char may_overlap; /* 0 if the library launched it, and so ordered it with the others */
+    unsigned char area_lock;
+
+    unsigned short has_lease; /* nonzero if shared memory has room for a wmi_lease */
+    unsigned short
+        twins;      /* a bit for each reduction that has another's operation and element size */
+    wmi_u64 blocks; /* in the grid that the handle was made for */
     char *launch_memory; /* the reductions' grid records, then their rows */
     wmi_scratch scratch;
     wmi_space_array arrays[WMI_SPACE_ARRAYS];

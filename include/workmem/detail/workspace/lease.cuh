@@ -15,7 +15,8 @@
  *    block locks every range that its slot overlaps.
  *
  * A block takes its slot lock, then its range locks in rising order, so waits cannot form a cycle.
- * Once it has them all it waits for no other block, so every holder is running and will finish. */
+ * Once it has them all it waits for no other block, so every holder is running and will finish.
+ * For the same reason a block first waits for the grids before it on its stream. */
 #ifndef WORKMEM_DETAIL_WORKSPACE_LEASE_CUH
 #define WORKMEM_DETAIL_WORKSPACE_LEASE_CUH
 
@@ -73,7 +74,7 @@ WMI_DEVICE void wmi_lock_slot(wmi_pool_metadata *metadata, const wmi_scratch &sc
     }
 }
 
-WMI_DEVICE void wmi_lock_range(wmi_u64 *range, wmi_u64 size) {
+WMI_DEVICE void wmi_lock_range(wmi_u64 *range, wmi_u64 size, wmi_u64 holders = 1) {
     /* An unheld range lock keeps its last size, so the first, optimistic add usually succeeds.
      * Later adds come only after a load that shows our size: repeated blind adds could keep the
      * count from ever reading zero. Ends: holders are running, or wait for a higher range, and a
@@ -81,11 +82,11 @@ WMI_DEVICE void wmi_lock_range(wmi_u64 *range, wmi_u64 size) {
     wmi_u64 seen = size * WMI_RANGE_SIZE_UNIT;
     for (wmi_u32 turn = 0;; turn++) {
         if (seen / WMI_RANGE_SIZE_UNIT == size) {
-            if (atomicAdd(range, 1ull) / WMI_RANGE_SIZE_UNIT == size)
+            if (atomicAdd(range, holders) / WMI_RANGE_SIZE_UNIT == size)
                 return;
-            atomicAdd(range, ~0ull);
+            atomicAdd(range, 0 - holders);
         } else if (seen % WMI_RANGE_SIZE_UNIT == 0) {
-            if (atomicCAS(range, seen, size * WMI_RANGE_SIZE_UNIT + 1) == seen)
+            if (atomicCAS(range, seen, size * WMI_RANGE_SIZE_UNIT + holders) == seen)
                 return;
         } else {
             wmi_lease_back_off(turn);
@@ -118,6 +119,8 @@ WMI_DEVICE void wmi_lease_end(wmi_pool_metadata *metadata, const wmi_lease *leas
         WMI_ASSERT(metadata->ranges[range].word % WMI_RANGE_SIZE_UNIT > 0);
         atomicAdd(&metadata->ranges[range].word, ~0ull);
     }
+    if (lease->lock == WMI_NO_SLOT)
+        return;
     WMI_ASSERT(wmi_locks(metadata)[lease->lock / 32] >> lease->lock % 32 & 1);
     atomicAnd(wmi_locks(metadata) + lease->lock / 32, ~(1u << lease->lock % 32));
 }
@@ -136,6 +139,32 @@ WMI_DEVICE void wmi_lease_leave(wmi_pool_metadata *metadata, wmi_lease *lease) {
     wmi_block_fence();
     if (lease->slot != WMI_NO_SLOT)
         wmi_lease_end(metadata, lease);
+}
+
+/* Owned slots need no lease, except that two executables of one graph have the same ones. So their
+ * area has a lock like a range's, which the blocks of one grid share. Slots carry nothing from
+ * block to block, so it can pass to another grid whenever no block is inside. Holders wait only
+ * for their own cluster or cooperative grid, whose blocks have all started and can all enter.
+ *
+ * One thread calls it for its block. A barrier then extends its acquire to the others. With a
+ * `lease`, wmi_lease_leave unlocks. Where shared memory has no room for one, the lock counts the
+ * block's `threads` instead, which costs an atomic for each warp that leaves. */
+WMI_DEVICE void wmi_area_lock_enter(wmi_pool_metadata *metadata, wmi_u32 range, wmi_u32 threads,
+                                    wmi_lease *lease) {
+    wmi_lock_range(&metadata->ranges[range].word, wmi_grid_id(), lease ? 1 : threads);
+    if (lease)
+        *lease = {threads, 0, WMI_NO_SLOT, (unsigned short)range, (unsigned short)(range + 1)};
+    wmi_acquire(); /* pairs with the release in wmi_lease_end or wmi_area_lock_leave */
+}
+
+/* With no lease, each thread calls it once. */
+WMI_DEVICE void wmi_area_lock_leave(wmi_u64 *lock) {
+    const wmi_u32 lanes = wmi_active_lanes();
+    __syncwarp(lanes); /* puts the lanes' accesses before their leader's release */
+    if (wmi_lane() != wmi_lowest_bit(lanes))
+        return;
+    wmi_release();
+    atomicAdd(lock, 0ull - wmi_bit_count(lanes));
 }
 
 #endif

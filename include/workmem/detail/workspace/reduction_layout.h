@@ -20,23 +20,26 @@ enum {
     WMI_HAS_BINS = 0x8000, /* the block has bins, in shared memory or its slot */
     WMI_LARGEST_REDUCED = 64,
     WMI_NARROWEST_WINDOW = 4,
-    WMI_ROWS_UNIT = 256
+    WMI_ROWS_UNIT = 256,
+    WMI_MOST_RECORDS = 128 /* no device runs more grids at once */
 };
 
 /* A block's record of one reduction: zero at WM_ENTER, and followed by the warps' windows. */
 typedef struct wmi_block_record {
     wmi_u32 inside;    /* threads that have opened it and not yet left; see reduce/leave.cuh */
-    wmi_u32 joined;    /* nonzero once the block has been counted into the grid's result */
+    wmi_u32 joined;    /* 0, or 1 + the index of the grid's record once the block has joined it */
     wmi_u32 broadcast; /* from the leader to the others, across a barrier */
     wmi_u32 arrivals;  /* at the barrier of a wmi_group that has several parts */
 } wmi_block_record;
 
-/* The grid's record of one reduction. The launch's memory opens with one for each array number. */
+/* The grid's record of one reduction. The launch's memory opens with the handle's `records` for
+ * each array number. */
 typedef struct wmi_grid_record {
-    wmi_u64 state;  /* 0 between launches; see grid.cuh */
-    wmi_u64 left;   /* blocks that have merged their results */
-    wmi_u64 result; /* the address that the first block gave */
-    wmi_u64 claimed;
+    wmi_u64 state;   /* 0 between launches; see record.cuh */
+    wmi_u64 left;    /* blocks that have merged their results */
+    wmi_u64 result;  /* the address that the first block gave */
+    wmi_u32 claimed; /* chunks of the rows that blocks have begun to clear */
+    wmi_u32 array;
 } wmi_grid_record;
 
 /* How many threads can combine into one element at once. */
