@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 FACTS = ("Waits", "Capture", "Threads", "Errors")
-PUBLIC = r"\b(?:wm|WM)_\w+"
+PUBLIC = r"\b(?:wm_|WM_|wm::)\w+"
 BUILD_SWITCHES = {
     "WM_CHECKED",
     "WM_SIMULATOR",
@@ -56,7 +56,7 @@ def without_comments(code: str) -> str:
 
 
 def is_call(declaration: str) -> bool:
-    return bool(re.match(r"(?!#|typedef)[^{(=]*\bwm_\w+\(", declaration))
+    return bool(re.match(r"(?!#|typedef)[^{(=]*\bwm(_|::)\w+\(", declaration))
 
 
 def names_in(declaration: str) -> list[str]:
@@ -108,13 +108,19 @@ def shown(declaration: str) -> str:
     for pattern, replacement in (
         (r"(?ms)^\n  private:\n.*?^(?=\};)", ""),
         (r"(?m)\n +: [^{]*\{(\}|\n(?:[^\n]*\n)*?    \})$", ";"),
+        (r"(?m)\) : [^\n]*\{\}$", ");"),
         (r"(?m)typedef wmi_iterator<.*> (\w+);", r"class \1; /* random access */"),
         (r"(?ms)^( *)([^\n]*\)(?: const)?)(?: : [^\n]*)? \{\n.*?^\1\}$", r"\1\2;"),
         (r"(?ms)^ +static_assert\(.*?\);\n", ""),
         (r",\s*(wmi_site \w+ = wmi_site\(\)|WMI_AT)", ""),
         (r"wmi_exactly<(\w+)>", r"\1"),
         (r"wmi_index", "size_t"),
-        (r", class = wmi_adds_const<.*?>", ""),
+        (r"wmi_heap_at ", "const wm_heap_ref &"),
+        (r" : public wmi_owner<(\w+), \w+>", r" /* owns a \1 */"),
+        (r"WMI_INLINE ", ""),
+        (r"wmi_array_number", "unsigned"),
+        (r"wmi_dynamic_extent", "dynamic_extent"),
+        (r",\s+class = wmi_\w+<.*?>", ""),
         (r"(?m)^ +[^\n]*\bwmi(_\w+)?\b[^\n]*; *(/\*.*\*/)?\n", ""),
         (r" : wmi_\w+<\w+>", ""),
         (r"WMI_API |static inline |__forceinline__ ", ""),
@@ -218,6 +224,7 @@ def reference(folder: Path) -> tuple[str, list[str]]:
     headers.sort(
         key=lambda h: ([*first, h.stem].index(h.stem), h.stem, h.suffix != ".h")
     )
+    headers += folder.glob("*.hpp")
     named: dict[str, str] = {}
     faults: list[str] = []
     index, body = ["| Header | Names |", "|---|---|"], list[str]()

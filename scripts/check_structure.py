@@ -33,8 +33,22 @@ PARTS: dict[str, set[str]] = {
     "dropin": {"heap", "workspace"},  # it hooks wm_plan_create
 }
 # A public header is named after its part, but for these. "all" may use any part.
-PUBLIC_HEADERS = {"status": "common", "space": "workspace", "workmem": "all"}
-OTHER_TESTS = {"consumer", "data", "docs", "examples", "release", "sim", "support"}
+PUBLIC_HEADERS = {
+    "vector": "heap",
+    "status": "common",
+    "space": "workspace",
+    "workmem": "all",
+}
+OTHER_TESTS = {
+    "consumer",
+    "cpp",
+    "data",
+    "docs",
+    "examples",
+    "release",
+    "sim",
+    "support",
+}
 
 PUBLIC = Path("include/workmem")
 CODE = {".c", ".h", ".cu", ".cuh", ".hpp"}

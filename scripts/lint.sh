@@ -24,7 +24,7 @@ if files '*.cmake' '*CMakeLists.txt' | xargs grep -Hn PASS_REGULAR_EXPRESSION; t
     status=1
 fi
 
-files '*.c' '*.h' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror || status=1
+files '*.c' '*.h' '*.cu' '*.cuh' '*.hpp' | xargs clang-format --dry-run --Werror || status=1
 files '*.sh' .ci/run | xargs shellcheck || status=1
 files '*.py' | xargs -r ruff check --quiet --no-cache || status=1
 files '*.py' | xargs -r ruff format --check --quiet --no-cache || status=1
@@ -68,6 +68,7 @@ jq -r '[.[].command | select(contains("nvcc ")) | scan(" -I[^ ]+| -isystem[= ][^
 set -- $(cat "$work/includes") -DWM_SOURCE_DIR='"."'
 matching '\.c$' "$work/rest" | tidy -- -std=c11 -D_GNU_SOURCE "$@" || status=1
 matching '\.cu$' "$work/rest" | tidy -- -std=c++17 --cuda-host-only --cuda-path="$cuda" "$@" \
+    -Xclang -fcuda-allow-variadic-functions \
     -Wno-unknown-cuda-version -isystem "$work" -isystem "$cuda/include/cccl" \
     -include "$work/host.h" -D__CLANG_CUDA_TEXTURE_INTRINSICS_H__ -D__noinline__= || status=1
 exit $status

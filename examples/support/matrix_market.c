@@ -228,8 +228,8 @@ bool sparse_load_square(const char *path, sparse_matrix *matrix) {
     }
     if (matrix->height == matrix->width)
         return true;
-    fprintf(stderr, "%s: the matrix is %u x %u, which is not square, so A x A does not exist\n",
-            path, matrix->height, matrix->width);
+    fprintf(stderr, "%s: the matrix is %u x %u, which is not square\n", path, matrix->height,
+            matrix->width);
     sparse_free(matrix);
     return false;
 }

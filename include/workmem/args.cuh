@@ -8,6 +8,7 @@
 
 #include "args.h"
 #include "detail/args/types.cuh"
+#include "detail/common/traits.cuh"
 
 /* One array of each of `Types`, with room inline for `Capacity` bytes; each array starts at a
  * multiple of 16, or of the types' largest alignment, up to 128. A launch copies the whole
@@ -29,7 +30,8 @@ struct wm_sized_args {
 template <class... Types>
 using wm_args = wm_sized_args<WM_ARGS_CAPACITY, Types...>;
 
-/* One array, read-only. It lasts as long as the kernel, and can be passed to device functions. */
+/* One array, read-only. It lasts as long as the kernel, and can be passed to device functions.
+ * It converts to a cuda::std::span of const elements. */
 template <class T>
 struct wm_arg_view {
     unsigned wmi_length;
@@ -51,9 +53,15 @@ struct wm_arg_view {
     __device__ __forceinline__ const T *data() const {
         return wmi_staged ? wmi_staged : wmi_inline;
     }
+    __device__ __forceinline__ const T *begin() const {
+        return data();
+    }
+    __device__ __forceinline__ const T *end() const {
+        return data() + size();
+    }
 };
 
-/* Gives the array at position `Index` of the args' types.
+/* Gives the array at position `Index` of the args' types, which may be of an enum class.
  *
  * Waits:   no.
  * Threads: any, under any divergence.
@@ -68,6 +76,10 @@ wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
     const char *staged = args.wmi_head.staged;
     return {span.length, (const T *)(args.wmi_bytes + span.offset),
             staged ? (const T *)(staged + span.offset) : nullptr};
+}
+template <auto Index, size_t Capacity, class... Types, class = wmi_if_scoped_enum<decltype(Index)>>
+WMI_DEVICE auto wm_args_array(const wm_sized_args<Capacity, Types...> &args) {
+    return wm_args_array<(unsigned)Index>(args);
 }
 
 #ifndef __CUDACC_RTC__

@@ -175,9 +175,10 @@ struct wm_reducer {
  * Errors:  ends the thread if the type or operation is not as listed, or at a second opening. */
 template <class T, class Space, class Op>
 WMI_DEVICE wm_reducer<T, Op>
-wm_reduction(const Space &space, unsigned array, Op op, wmi_exactly<T> *result,
+wm_reduction(const Space &space, wmi_array_number array, Op op, wmi_exactly<T> *result,
              const wmi_exactly<T> *initial = nullptr, wmi_site site = wmi_site()) {
-    return {wmi_open_reduction<wmi_accumulator<T, Op>>(space, array, op, result, initial, site)};
+    return {
+        wmi_open_reduction<wmi_accumulator<T, Op>>(space, array.value, op, result, initial, site)};
 }
 
 /* Contributes all size() elements of each thread's `values`.

@@ -6,6 +6,7 @@
 #define WORKMEM_SPACE_CUH
 
 #include "detail/workspace/entry.cuh"
+#include "detail/workspace/mistakes.cuh"
 #include "detail/workspace/views.cuh"
 #include "space.h"
 
@@ -27,8 +28,13 @@ constexpr bool wmi_on_chip<wm_shared_space> = true;
 #define WM_ENTER(space) const auto &wmi_entry_guard [[maybe_unused]] = wmi_enter(space)
 
 template <class Space>
-WMI_DEVICE wmi_entry<wmi_on_chip<Space>> wmi_enter(Space &space, wmi_site site = wmi_site()) {
-    return {space.wmi, site};
+WMI_DEVICE auto wmi_enter(Space &space, wmi_site site = wmi_site()) {
+    if constexpr (!__is_base_of(wm_space, Space))
+        return wmi_space_is_first<__is_base_of(wm_space, Space)>();
+    else if constexpr (wmi_is_const<Space>)
+        return wmi_space_is_mutable<!wmi_is_const<Space>>();
+    else
+        return wmi_entry<wmi_on_chip<Space>>(space.wmi, site);
 }
 
 /* Leases the WM_ON_DEMAND arrays, until the end of WM_ENTER's scope. Later calls change nothing.
@@ -61,13 +67,34 @@ WMI_DEVICE unsigned wm_slot(const wm_space &space, wmi_site site = wmi_site()) {
  *
  *     a[i]                  element i of all a.size()
  *     a(i, j), a(i, j, k)   by extents, the last varying fastest
- *     a.extent(d) */
+ *     a.extent(d)
+ *     a.begin(), a.end()    for range-for, Thrust and CUB
+ *
+ * and convert to a view of const elements. */
 
-/* A contiguous array. It converts to a pointer. */
+/* A contiguous array. It converts to a pointer, and to a cuda::std::span. */
 template <class T>
 struct wm_span : wmi_view<T> {
     __device__ __forceinline__ T *data() const {
         return (T *)this->wmi_first;
+    }
+
+    __device__ __forceinline__ T *begin() const {
+        return data();
+    }
+    __device__ __forceinline__ T *end() const {
+        return data() + this->size();
+    }
+
+    template <class Const, class = wmi_adds_const<T, Const>>
+    __device__ __forceinline__ operator wm_span<Const>() const {
+        return {this->wmi_as_const()};
+    }
+
+    /* For a temporary. A span's own constructor takes any other. */
+    template <template <class, size_t> class Span>
+    __device__ __forceinline__ operator Span<T, wmi_dynamic_extent>() const && {
+        return {data(), this->size()};
     }
 
     /* A template, so that a[i] is not ambiguous with the pointer's built-in []. */
@@ -77,7 +104,8 @@ struct wm_span : wmi_view<T> {
     }
 };
 
-/* A per-thread array, interleaved with the other threads', so it has no plain pointer. */
+/* A per-thread array, interleaved with the other threads', so it has no plain pointer: &a[0] + n
+ * reaches other threads' elements. Give algorithms begin() and end(). */
 template <class T>
 struct wm_strided : wmi_view<T> {
     T *wmi_row; /* thread 0's first element */
@@ -88,11 +116,25 @@ struct wm_strided : wmi_view<T> {
         theirs.wmi_first = (char *)(wmi_row + this->wmi_within(thread, wmi_threads_in_block()));
         return theirs;
     }
+
+    typedef wmi_iterator<T, wmi_view<T>> iterator;
+    __device__ __forceinline__ iterator begin() const {
+        return {*this, 0};
+    }
+    __device__ __forceinline__ iterator end() const {
+        return {*this, (long long)this->size()};
+    }
+
+    template <class Const, class = wmi_adds_const<T, Const>>
+    __device__ __forceinline__ operator wm_strided<Const>() const {
+        return {this->wmi_as_const(), wmi_row};
+    }
 };
 
 /* ---- Taking an array ----
  *
- * `array` is its position in the plan's list.
+ * `array` is its position in the plan's list: an integer, or an enumerator of any enum or enum
+ * class.
  *
  * Waits:   no.
  * Threads: any, under any divergence.
@@ -101,31 +143,31 @@ struct wm_strided : wmi_view<T> {
 
 /* Gives the block's copy of a WM_PER_BLOCK array. */
 template <class T, class Space>
-WMI_DEVICE wm_span<T> wm_block_array(const Space &space, unsigned array,
+WMI_DEVICE wm_span<T> wm_block_array(const Space &space, wmi_array_number array,
                                      wmi_site site = wmi_site()) {
-    return {wmi_open<T, WMI_FORM_BLOCK>(space, array, site)};
+    return {wmi_open<T, WMI_FORM_BLOCK>(space, array.value, site)};
 }
 
 /* Gives the warp's copy of a WM_PER_WARP array. */
 template <class T, class Space>
-WMI_DEVICE wm_span<T> wm_warp_array(const Space &space, unsigned array,
+WMI_DEVICE wm_span<T> wm_warp_array(const Space &space, wmi_array_number array,
                                     wmi_site site = wmi_site()) {
-    return {wmi_open<T, WMI_FORM_WARP>(space, array, site)};
+    return {wmi_open<T, WMI_FORM_WARP>(space, array.value, site)};
 }
 
 /* Gives the thread's copy of a WM_PER_THREAD array. */
 template <class T, class Space>
-WMI_DEVICE wm_strided<T> wm_thread_array(const Space &space, unsigned array,
+WMI_DEVICE wm_strided<T> wm_thread_array(const Space &space, wmi_array_number array,
                                          wmi_site site = wmi_site()) {
-    const auto rows = wmi_open<T, WMI_FORM_INTERLEAVED>(space, array, site);
+    const auto rows = wmi_open<T, WMI_FORM_INTERLEAVED>(space, array.value, site);
     return wm_strided<T>{rows, (T *)rows.wmi_first}.of(wmi_thread_in_block());
 }
 
 /* Gives the thread's copy of a WM_PER_THREAD array that has the flag WM_CONTIGUOUS. */
 template <class T, class Space>
-WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, unsigned array,
+WMI_DEVICE wm_span<T> wm_contiguous_array(const Space &space, wmi_array_number array,
                                           wmi_site site = wmi_site()) {
-    return {wmi_open<T, WMI_FORM_CONTIGUOUS>(space, array, site)};
+    return {wmi_open<T, WMI_FORM_CONTIGUOUS>(space, array.value, site)};
 }
 
 /* Stands for `space` in the four calls above, for an array that was listed as WM_SHARED:

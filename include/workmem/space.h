@@ -81,7 +81,8 @@ typedef struct wm_array {
     const char *name; /* for the table and for errors; may be NULL */
 } wm_array;
 
-/* A wm_array with a copy for each block, warp or thread. One to three extents follow the type. */
+/* A wm_array with a copy for each block, warp or thread. One to three extents follow the type. Put
+ * a type that has a comma in parentheses, here and below: WM_PER_BLOCK((pair<int, float>), n). */
 #define WM_PER_BLOCK(type, ...) WMI_ARRAY(WM_SCOPE_BLOCK, type, __VA_ARGS__)
 #define WM_PER_WARP(type, ...) WMI_ARRAY(WM_SCOPE_WARP, type, __VA_ARGS__)
 #define WM_PER_THREAD(type, ...) WMI_ARRAY(WM_SCOPE_THREAD, type, __VA_ARGS__)
@@ -90,7 +91,8 @@ typedef struct wm_array {
  * WM_REDUCTION(double, WM_SUM | WM_STREAMED, bins, 3). It has fewer than 2^32 elements, each of 64
  * bytes at most. Its `flags` may be WM_SHARED or WM_GLOBAL, to say where a block collects. */
 #define WM_REDUCTION(type, how, ...)                                                               \
-    wmi_reduced_by(how, WMI_REDUCED_KIND(type), WMI_ARRAY(WM_SCOPE_GRID, type, __VA_ARGS__))
+    wmi_reduced_by(how, WMI_REDUCED_KIND(WMI_TYPE(type)),                                          \
+                   WMI_ARRAY(WM_SCOPE_GRID, type, __VA_ARGS__))
 
 static inline wm_array wmi_array(const char *name, int scope, size_t element_size, int kind,
                                  size_t alignment, size_t a, size_t b, size_t c) {

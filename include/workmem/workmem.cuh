@@ -9,6 +9,7 @@
 #include "lists.cuh"
 #include "reduce.cuh"
 #include "space.cuh"
+#include "vector.cuh"
 #include "workmem.h"
 
 #endif

@@ -31,6 +31,15 @@ static const char lists[] =
     "    wm_lists_clear(lists, i + 1);\n"
     "}\n";
 
+static const char objects[] = "#include <workmem/workmem.hpp>\n"
+                              "struct node { int *seen; __device__ ~node() { ++*seen; } };\n"
+                              "__global__ void use(wm_heap_ref heap, int *seen, int n) {\n"
+                              "    wm_vector<node *> stack(heap);\n"
+                              "    while (n--) stack.push_back(wm_new<node>(heap, seen));\n"
+                              "    for (node *each : stack) wm_delete(heap, each);\n"
+                              "    wm_delete_array(heap, wm_new_array<node>(heap, 0));\n"
+                              "}\n";
+
 static const char args[] =
     "#include <workmem/workmem.cuh>\n"
     "__device__ float at(wm_arg_view<float> taps, unsigned i) { return taps[i]; }\n"
@@ -99,6 +108,10 @@ static void lists_compile(void) {
     compiles_checked_and_not(lists, "ld.acquire.gpu.global.u64");
 }
 
+static void vectors_new_and_delete_compile(void) {
+    compiles_checked_and_not(objects, "atom.");
+}
+
 static void workspaces_and_reductions_compile(void) {
     compiles_checked_and_not(reductions, "atom.shared.add.f32");
     char *ptx = compile_to_ptx(other_elements, "-arch=compute_75", "-I" TOOLKIT_HEADERS);
@@ -114,6 +127,6 @@ static void args_are_read_from_the_constant_bank_with_no_copy(void) {
 }
 
 HOST_TEST_MAIN(TEST(the_heap_and_the_arena_compile), TEST(lists_compile),
-               TEST(workspaces_and_reductions_compile),
+               TEST(vectors_new_and_delete_compile), TEST(workspaces_and_reductions_compile),
                TEST(wm_in_shared_gives_shared_memory_instructions),
                TEST(args_are_read_from_the_constant_bank_with_no_copy))

@@ -18,6 +18,7 @@ foreach(source ${sources})
         file(CONFIGURE OUTPUT ${name}.cpp @ONLY
              CONTENT "#include \"${root}/tests/docs/chevrons.h\"\n#line 1 \"${part}.cu\"\n@text@")
         add_executable(sim_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+        set_property(SOURCE ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp PROPERTY COMPILE_OPTIONS -fexceptions)
         add_test(NAME sim/${name} COMMAND sim_${name})
     endif()
     set(target ${prefix}${name})

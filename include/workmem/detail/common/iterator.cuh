@@ -3,7 +3,7 @@
 #ifndef WORKMEM_DETAIL_COMMON_ITERATOR_CUH
 #define WORKMEM_DETAIL_COMMON_ITERATOR_CUH
 
-#include "base.h"
+#include "traits.cuh"
 
 /* NVRTC has no standard library. There the category is libcu++'s if the program has included any of
  * that before this header, and otherwise its headers are not read. */
@@ -16,25 +16,6 @@ typedef cuda::std::random_access_iterator_tag wmi_random_access;
 #else
 struct wmi_random_access {};
 #endif
-
-template <class T>
-struct wmi_without_const {
-    typedef T type;
-};
-template <class T>
-struct wmi_without_const<const T> {
-    typedef T type;
-};
-
-/* A type only if To is const From, for a view's converting constructor. */
-template <class From, class To>
-struct wmi_const_of {};
-template <class T>
-struct wmi_const_of<T, const T> {
-    typedef void type;
-};
-template <class From, class To>
-using wmi_adds_const = typename wmi_const_of<From, To>::type;
 
 #define WMI_ITERATOR_CALL __host__ __device__ __forceinline__
 

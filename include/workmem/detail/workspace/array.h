@@ -51,8 +51,16 @@ constexpr int wmi_kind = wmi_kind_of<const volatile T>::value;
               WMI_EXTENTS_1, ~)                                                                    \
     (__VA_ARGS__)
 
+/* A type, without the parentheses that one with a comma needs around it. Either way WMI_OPEN is
+ * left in front of the type, and pasting turns it into a macro that is empty. */
+#define WMI_TYPE(type) WMI_DROP_OPEN(WMI_OPEN type)
+#define WMI_OPEN(...) WMI_OPEN __VA_ARGS__
+#define WMI_DROP_OPEN(...) WMI_PASTE_NO(__VA_ARGS__)
+#define WMI_PASTE_NO(...) WMI_NO_##__VA_ARGS__
+#define WMI_NO_WMI_OPEN
+
 #define WMI_ARRAY(scope, type, ...)                                                                \
-    wmi_array(#type "[" #__VA_ARGS__ "]", scope, sizeof(type), WMI_KIND(type), WMI_ALIGNOF(type),  \
-              WMI_EXTENTS(__VA_ARGS__))
+    wmi_array(#type "[" #__VA_ARGS__ "]", scope, sizeof(WMI_TYPE(type)), WMI_KIND(WMI_TYPE(type)), \
+              WMI_ALIGNOF(WMI_TYPE(type)), WMI_EXTENTS(__VA_ARGS__))
 
 #endif

@@ -3,6 +3,7 @@
 #define WORKMEM_DETAIL_WORKSPACE_HOST_LAUNCH_H
 
 #include "../../space.h"
+#include "mistakes.cuh"
 
 struct wm_shared_space;
 
@@ -36,6 +37,13 @@ static inline wmi_instances<Parameters...>
 wmi_instances_of(void (*general)(wm_space, Parameters...),
                  void (*on_chip)(wm_shared_space, Parameters...)) {
     return {general, on_chip};
+}
+
+/* Any other pair of instances is a mistake. */
+template <class General, class OnChip>
+static inline wmi_instances<> wmi_instances_of(General *, OnChip *) {
+    (void)wmi_space_is_first<sizeof(General *) == 0>();
+    return {};
 }
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef WORKMEM_DETAIL_WORKSPACE_VIEWS_CUH
 #define WORKMEM_DETAIL_WORKSPACE_VIEWS_CUH
 
+#include "../common/iterator.cuh"
 #include "array.h"
 #include "fault.cuh"
 
@@ -36,6 +37,15 @@ struct wmi_index {
         : value(index), site(where) {}
 };
 
+/* An array's position in its plan's list: any integer or enumerator, of an enum class too. */
+struct wmi_array_number {
+    wmi_u32 value;
+
+    template <class Number>
+    __device__ __forceinline__ wmi_array_number(Number number)
+        : value(static_cast<wmi_u32>(number)) {}
+};
+
 template <class T>
 struct wmi_view {
     char *wmi_first;
@@ -65,6 +75,14 @@ struct wmi_view {
         const size_t row =
             wmi_within(i, wmi_extents[0]) * wmi_extents[1] + wmi_within(j, wmi_extents[1]);
         return wmi_element(row * wmi_extents[2] + wmi_within(k, wmi_extents[2]));
+    }
+
+    __device__ __forceinline__ wmi_view<const T> wmi_as_const() const {
+        return {wmi_first,
+                wmi_step,
+                {wmi_extents[0], wmi_extents[1], wmi_extents[2]},
+                wmi_array,
+                wmi_exit};
     }
 
     __device__ __forceinline__ T &wmi_element(size_t i) const {
