@@ -47,12 +47,13 @@ WMI_DEVICE void wm_free(const wm_heap_ref &heap, void *memory, WMI_AT);
 WMI_DEVICE size_t wm_usable_size(const wm_heap_ref &heap, const void *memory);
 
 /* One allocation for a whole block, whose threads all get the same pointer. wm_free by any one
- * thread would also release it.
+ * thread would also release it. When wm_block_realloc has to move it, all threads share the copy.
  *
- * Waits:   both are barriers.
+ * Waits:   each is a barrier.
  * Threads: every thread of the block, with the same arguments.
- * Errors:  those of wm_malloc and wm_free. */
+ * Errors:  those of wm_malloc, wm_realloc and wm_free. */
 WMI_DEVICE void *wm_block_malloc(const wm_heap_ref &heap, size_t bytes, WMI_AT);
+WMI_DEVICE void *wm_block_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, WMI_AT);
 WMI_DEVICE void wm_block_free(const wm_heap_ref &heap, void *memory, WMI_AT);
 
 #undef WMI_AT

@@ -51,12 +51,12 @@ WMI_API wm_status wm_heap_create(wm_heap **heap, size_t bytes, const wm_heap_opt
  * Errors:  the usual ones. */
 WMI_API wm_status wm_heap_destroy(wm_heap *heap);
 
-/* Gives the handle for kernels; for NULL, one whose every request fails. It is valid until the heap
- * is destroyed, but one taken after growth spreads requests over more slabs, and so is faster.
+/* Gives the handle for kernels; for NULL, one whose every request fails. It never changes, and is
+ * valid until the heap is destroyed.
  *
  * Waits:   no.
  * Capture: yes; it acts at once, and is not recorded.
- * Threads: any, but not during wm_heap_grow or wm_heap_trim.
+ * Threads: any.
  * Errors:  none. */
 WMI_API wm_heap_ref wm_heap_get_ref(const wm_heap *heap);
 

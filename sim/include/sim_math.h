@@ -44,6 +44,9 @@ inline unsigned __fns(unsigned bits, unsigned base, int nth) {
     return ~0U;
 }
 
+inline float __fdividef(float a, float b) {
+    return a / b;
+}
 inline unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned by) {
     return (unsigned)(((unsigned long long)high << 32 | low) << (by < 32 ? by : 32) >> 32);
 }

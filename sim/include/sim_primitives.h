@@ -83,9 +83,24 @@ WMI_DEVICE wmi_u32 wmi_load_by_update(wmi_u32 *word) {
     return atomicOr(sim_global(word), 0u);
 }
 
+WMI_DEVICE wmi_u64 wmi_load_by_update(wmi_u64 *word) {
+    return atomicOr(sim_global(word), 0ull);
+}
+
 WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
     return uint4{wmi_load(words), wmi_load(words + 1), wmi_load(words + 2), wmi_load(words + 3)};
 }
+
+WMI_DEVICE uint4 wmi_peek_four(const wmi_u32 *words) {
+    return wmi_load_four(words);
+}
+
+WMI_DEVICE void wmi_store_four(wmi_u32 *words, uint4 four) {
+    wmi_store(words, four.x), wmi_store(words + 1, four.y);
+    wmi_store(words + 2, four.z), wmi_store(words + 3, four.w);
+}
+
+WMI_DEVICE void wmi_prefetch(const void *) {}
 
 WMI_DEVICE void wmi_red_add(wmi_u32 *word, wmi_u32 value) {
     atomicAdd(sim_global(word), value);

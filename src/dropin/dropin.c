@@ -9,7 +9,7 @@
 #include "common/context.h"
 #include "common/error.h"
 #include "environment.h"
-#include "heap/heap.h"
+#include "heap/object.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,8 +1,8 @@
-/* How a host call gets at a heap's memory. */
+#include "access.h"
+
 #include "common/capture.h"
 #include "common/context.h"
 #include "common/error.h"
-#include "heap.h"
 
 static wm_status finish(wmi_heap_call call, const char *doing, cudaError_t queued) {
     WMI_TRY(wmi_cuda(call.name, doing, queued));

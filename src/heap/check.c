@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "scan.h"
-#include "snapshot.h"
+#include "stats.h"
 
 #include <stdlib.h>
 

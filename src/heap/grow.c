@@ -1,18 +1,25 @@
-/* Changing a heap's size. Kernels learn it from one word, which is written only when all else is
+/* Kernels learn the size from the status lines, which are written when all else is
  * ready, so a failure at any step leaves a heap that works. */
+#include "grow.h"
+
 #include "common/error.h"
 #include "snapshot.h"
 
-/* The marks and the noted shortage speak of the old size. */
+#include <string.h>
+
+/* The cursors, the noted shortage and the pressure speak of the old size. */
 static wm_status publish_size(wmi_heap_call call, wmi_u32 pages) {
     const wm_heap_ref *ref = &call.heap->ref;
-    WMI_TRY(
-        wmi_heap_memset(call, ref->stripes, 0, (size_t)((char *)ref->pool - (char *)ref->stripes)));
-    WMI_TRY(wmi_heap_memset(call, &ref->search->shortage, 0, sizeof ref->search->shortage));
+    wmi_heap_status replicas[WMI_REPLICAS] = {{0}};
+    for (size_t i = 0; i < WMI_REPLICAS; i++)
+        replicas[i].pages = pages;
+    WMI_TRY(wmi_heap_memset(call, ref->cursors, 0,
+                            (size_t)((char *)ref->bitmap - (char *)ref->cursors)));
+    WMI_TRY(wmi_heap_memset(call, &ref->counters->shortage, 0, sizeof ref->counters->shortage));
     /* Once queued the write will happen, even if waiting for it fails. */
     WMI_TRY(wmi_cuda(call.name, "writing the heap's size",
-                     cudaMemcpyAsync(&ref->record->pages, &pages, sizeof pages,
-                                     cudaMemcpyHostToDevice, call.stream)));
+                     cudaMemcpyAsync(ref->status, replicas, sizeof replicas, cudaMemcpyHostToDevice,
+                                     call.stream)));
     call.heap->mapped_pages = pages;
     return wmi_cuda(call.name, "writing the heap's size", cudaStreamSynchronize(call.stream));
 }
@@ -85,7 +92,7 @@ wm_status wm_heap_grow(wm_heap *heap, size_t bytes, cudaStream_t stream) {
     return wmi_heap_run((wmi_heap_call){"wm_heap_grow", heap, stream}, grow, &bytes);
 }
 
-/* Closes, in the snapshot, every slab that only tickets hold, as a flush on the device would.
+/* Closes, in the snapshot, every slab that only caches hold, as a flush on the device would.
  * Returns the end of what is in use. */
 static wmi_u32 close_empty_slabs(const wmi_snapshot *snapshot) {
     const wm_heap_ref *metadata = &snapshot->metadata;
@@ -93,20 +100,36 @@ static wmi_u32 close_empty_slabs(const wmi_snapshot *snapshot) {
     wmi_extent extent;
     for (wmi_u32 first = 0; first < snapshot->pages; first += extent.pages) {
         extent = wmi_extent_at(snapshot, first);
-        if (extent.in_use > 0)
+        if (extent.in_use > 0) {
             used_end = first + extent.pages;
-        else
-            metadata->search->long_pages.word -= wmi_long_pages(extent.pages);
+        } else if (extent.kind == WMI_SLAB) {
+            const wmi_usage freed = wmi_usage_of(metadata, first, extent.pages);
+            metadata->counters->usage.in_runs -= freed.in_runs;
+            metadata->counters->usage.single -= freed.single;
+        }
         for (wmi_u32 page = first; extent.in_use == 0 && page < first + extent.pages; page++) {
-            metadata->pages[page].state = 0;
-            metadata->pool[(size_t)page / 32 * WMI_SECTOR_WORDS] &= ~(1u << page % 32);
+            metadata->states[page] = 0;
+            metadata->bitmap[(size_t)page / 32 * WMI_SECTOR_WORDS] &= ~(1u << page % 32);
         }
     }
     for (size_t i = 0; i < wmi_cache_count(metadata); i++)
-        if (metadata->pages[wmi_cache_page(metadata->caches[i])].state == 0)
+        if (metadata->states[wmi_cache_page(metadata->caches[i])] == 0)
             metadata->caches[i] &= 1ull << WMI_OPEN_SHIFT;
-    metadata->search->shortage = 0;
+    metadata->counters->shortage = 0;
     return used_end;
+}
+
+/* Takes pages [first, end), which hold no slab, out of the snapshot's trees and hints, so that no
+ * kernel follows a stale bit to their leaves. */
+static void forget_pages(const wm_heap_ref *metadata, wmi_u32 first, wmi_u32 end) {
+    const size_t row = metadata->row_leaves;
+    memset(metadata->leaves + first / 32 * row, 0, (end - first) / 32 * row * sizeof(wmi_u32));
+    for (wmi_u32 page = first; page < end; page += 32) {
+        wmi_u32 *nodes = metadata->slab_trees +
+                         (size_t)wmi_tree_node(metadata->page_bits, 5, page) * metadata->classes;
+        for (wmi_u32 i = 0; i < metadata->classes; i++)
+            nodes[i] &= ~(1u << page / 32 % 32);
+    }
 }
 
 static wm_status cut_end(wmi_heap_call call, const wmi_snapshot *snapshot, void *unused) {
@@ -117,7 +140,8 @@ static wm_status cut_end(wmi_heap_call call, const wmi_snapshot *snapshot, void 
     while (*kept < used_end)
         kept++;
     if (*kept < snapshot->pages) {
-        WMI_TRY(wmi_heap_write(call, heap->ref.pages, snapshot->metadata.pages,
+        forget_pages(&snapshot->metadata, *kept, snapshot->pages);
+        WMI_TRY(wmi_heap_write(call, heap->ref.states, snapshot->metadata.states,
                                heap->metadata.end - heap->metadata.cleared));
         WMI_TRY(publish_size(call, *kept));
     }

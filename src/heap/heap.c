@@ -1,13 +1,11 @@
-/* A heap's life: its geometry, creation, reset and destruction. */
-#include "heap.h"
-
-#include "common/bounds.h"
+/* A heap's life: creation, reset and destruction. */
 #include "common/capture.h"
 #include "common/context.h"
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
 #include "dependents.h"
+#include "grow.h"
 
 #include <stdlib.h>
 
@@ -16,76 +14,10 @@ _Static_assert(sizeof(wm_heap_ref) > 16 && sizeof(wm_heap_ref) <= WM_HEAP_REF_BY
 
 static const size_t smallest_heap = (size_t)1 << 20, largest_heap = (size_t)1 << 40;
 
-static wmi_u32 floor_log2(size_t value) {
-    return 63 - (wmi_u32)__builtin_clzll(value | 1);
-}
-
-static wmi_u32 clamp(wmi_u32 value, wmi_u32 least, wmi_u32 most) {
-    return value < least ? least : value > most ? most : value;
-}
-
-/* Pages run from 1 KiB to 64 KiB, so that even a small heap has enough for every class. */
-static wmi_u32 page_shift_for(size_t bytes) {
-    return clamp(floor_log2(bytes) - 12, 10, 16);
-}
-
-static void set_geometry(wm_heap_ref *ref, size_t pages) {
-    ref->max_pages = (wmi_u32)pages;
-    ref->page_bits = floor_log2(pages - 1) + 1;
-    ref->classes = 0;
-    while (wmi_class_bytes(ref->classes) <= (wmi_u32)WMI_LARGEST_CLASS_PAGES << ref->page_shift)
-        ref->classes++;
-    /* The table of caches stays a small share of the heap, and stops at 64 ways for 128 SMs. */
-    ref->column_bits = clamp(ref->page_bits - clamp(19 - ref->page_shift, 3, 6), 0, 13);
-}
-
-static void *place(uintptr_t *next, size_t bytes) {
-    void *start = (void *)*next; /* NOLINT(performance-no-int-to-ptr): it may be only an offset */
-    *next += (bytes + 127) / 128 * 128;
-    return start;
-}
-
-wmi_metadata_layout wmi_place_metadata(wm_heap_ref *ref, uintptr_t start) {
-    const size_t word = sizeof(wmi_u32), sector = word * WMI_SECTOR_WORDS;
-    const size_t stripes = (size_t)1 << (clamp(ref->page_bits, 12, 32) - 10);
-    const size_t least_marks = (size_t)(ref->max_pages > WMI_LARGE_PAGES) << WMI_LARGE_STRIPE_BITS;
-    const size_t sites = ref->layout & WMI_HEAP_CHECKED ? WMI_SITES : 0;
-    wmi_metadata_layout layout;
-    uintptr_t next = start;
-    ref->record = place(&next, sizeof(wmi_heap_record) + sites * sizeof(wmi_site_entry));
-    layout.cleared = next - start;
-    ref->pages = place(&next, ref->max_pages * sizeof(wmi_page));
-    ref->caches = place(&next, sizeof(wmi_u64) * ref->classes << ref->column_bits);
-    layout.hints = next - start;
-    ref->search = place(&next, sizeof(wmi_search));
-    ref->stripes = place(&next, wmi_most(stripes, least_marks) * sector);
-    ref->pool = place(&next, ref->max_pages / 32 * sector);
-    ref->ripe = place(&next, word * ref->classes << (ref->page_bits - 5));
-    ref->ripe_rows = place(&next, word * ref->classes * stripes);
-    ref->hole_trees = place(&next, word * ref->classes * wmi_tree_words(ref->page_bits));
-    ref->cache_tree = place(&next, word * wmi_tree_words(ref->column_bits + 7));
-    layout.end = next - start;
-    return layout;
-}
-
-/* Fits as many pages as it can into `bytes` at `memory`. The metadata come first, out of the way of
- * overruns, and then a gap for underruns. */
-static void lay_out_fixed(wm_heap *heap, char *memory, size_t bytes) {
-    enum { METADATA_ALIGNMENT = 128, GAP = 256 };
-    wm_heap_ref *ref = &heap->ref;
-    const size_t page_bytes = (size_t)1 << ref->page_shift;
-    char *const metadata = memory + (0 - (uintptr_t)memory) % METADATA_ALIGNMENT;
-    size_t pages = bytes / (page_bytes + wmi_slot_bits_bytes(ref, 1)) / 32 * 32;
-    for (;; pages -= 32) {
-        set_geometry(ref, pages);
-        heap->metadata = wmi_place_metadata(ref, (uintptr_t)metadata);
-        ref->slot_bits = (wmi_u32 *)(metadata + heap->metadata.end);
-        char *const gap_end = (char *)ref->slot_bits + wmi_slot_bits_bytes(ref, pages) + GAP;
-        ref->base = gap_end + (0 - (uintptr_t)gap_end) % page_bytes;
-        if ((size_t)(ref->base - memory) + pages * page_bytes <= bytes)
-            break;
-    }
-    heap->first_pages = (wmi_u32)pages;
+static wm_status write_class_tables(wmi_heap_call call) {
+    wmi_u32 tables[WMI_REPLICAS][WMI_CLASS_TABLE_WORDS];
+    wmi_fill_class_tables(&call.heap->ref, call.heap->first_pages, tables);
+    return wmi_heap_write(call, call.heap->ref.class_tables, tables, sizeof tables);
 }
 
 static wm_status allocate(wm_heap *heap, size_t bytes) {
@@ -105,7 +37,7 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
     const char *call = "wm_heap_create";
     wm_heap_ref *ref = &heap->ref;
     ref->growable = 1;
-    set_geometry(ref, wmi_pages_to_map(heap, max_bytes));
+    wmi_set_geometry(ref, wmi_pages_to_map(heap, max_bytes));
     heap->first_pages = wmi_pages_to_map(heap, bytes);
     heap->steps = calloc(wmi_heap_max_bytes(heap) / WMI_GROWTH_UNIT, sizeof *heap->steps);
     if (!heap->steps)
@@ -131,14 +63,16 @@ static wm_status lay_out_growable(wm_heap *heap, size_t bytes, size_t max_bytes)
 
 static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *options) {
     WMI_TRY(wmi_wait_for_callers_stream("wm_heap_create", options->stream, options->wmi_stream_0));
-    heap->ref.page_shift = page_shift_for(options->max_bytes ? options->max_bytes : bytes);
+    heap->ref.page_shift = wmi_page_shift_for(options->max_bytes ? options->max_bytes : bytes);
     if (options->max_bytes) {
         WMI_TRY(lay_out_growable(heap, bytes, options->max_bytes));
     } else {
         WMI_TRY(options->memory ? wmi_check_callers_memory("wm_heap_create", options->memory, bytes,
                                                            1, WMI_DEVICE_MEMORY)
                                 : allocate(heap, bytes));
-        lay_out_fixed(heap, options->memory ? options->memory : heap->allocation, bytes);
+        heap->metadata = wmi_lay_out_fixed(
+            &heap->ref, options->memory ? options->memory : heap->allocation, bytes);
+        heap->first_pages = heap->ref.max_pages;
     }
 
     /* A stream of its own, which neither waits for the caller's nor spoils a capture on them. */
@@ -146,6 +80,8 @@ static wm_status set_up(wm_heap *heap, size_t bytes, const wm_heap_options *opti
     WMI_TRY(wmi_cuda(call.name, "making a stream",
                      cudaStreamCreateWithFlags(&call.stream, cudaStreamNonBlocking)));
     wm_status status = wmi_heap_memset(call, heap->ref.record, 0, heap->metadata.end);
+    if (status == WM_OK)
+        status = write_class_tables(call);
     if (status == WM_OK)
         status = wmi_heap_extend(call, heap->first_pages);
     const cudaError_t error = cudaStreamDestroy(call.stream);
@@ -234,12 +170,7 @@ wm_status wm_heap_destroy(wm_heap *heap) {
 }
 
 wm_heap_ref wm_heap_get_ref(const wm_heap *heap) {
-    if (!heap)
-        return (wm_heap_ref){0};
-    wm_heap_ref ref = heap->ref;
-    /* With a cache for each of 40 classes in every shard, caches hold at most a third of it. */
-    ref.shard_bits = floor_log2(heap->mapped_pages / 120);
-    return ref;
+    return heap ? heap->ref : (wm_heap_ref){0};
 }
 
 static wm_status clear(const char *call, const wm_heap *heap, cudaStream_t stream) {

@@ -2,7 +2,7 @@
 #ifndef WORKMEM_SRC_HEAP_SCAN_H
 #define WORKMEM_SRC_HEAP_SCAN_H
 
-#include "heap.h"
+#include "access.h"
 
 /* The live allocations of one source line, and the first of them. */
 typedef struct wmi_site_use {

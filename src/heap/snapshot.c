@@ -15,8 +15,8 @@ static wm_status fill(wmi_heap_call call, wmi_snapshot *snapshot, char *copy, si
         WMI_TRY(wmi_heap_read(call, metadata->slot_bits, device->slot_bits, slot_bytes));
     for (size_t i = 0; i < wmi_cache_count(metadata); i++)
         if (wmi_cache_page(metadata->caches[i]) < snapshot->pages)
-            snapshot->tickets[wmi_cache_page(metadata->caches[i])] +=
-                wmi_tickets_left(metadata->caches[i]);
+            snapshot->reserved[wmi_cache_page(metadata->caches[i])] +=
+                wmi_slots_left(metadata->caches[i]);
     return WM_OK;
 }
 
@@ -29,39 +29,41 @@ wm_status wmi_with_snapshot(wmi_heap_call call, wmi_depth depth, wmi_snapshot_re
     const size_t slot_bytes =
         depth == WMI_ALL_METADATA ? wmi_slot_bits_bytes(&heap->ref, pages) : 0;
     char *copy = malloc(metadata_bytes + slot_bytes);
-    wmi_snapshot snapshot = {heap->ref, pages, calloc(pages, sizeof *snapshot.tickets)};
+    wmi_snapshot snapshot = {heap->ref, pages, calloc(pages, sizeof *snapshot.reserved)};
     wm_status status =
-        copy && snapshot.tickets
+        copy && snapshot.reserved
             ? fill(call, &snapshot, copy, metadata_bytes, slot_bytes)
             : wmi_fail(WM_ERROR_NO_MEMORY, "%s: the host has no room for %s of metadata", call.name,
                        wmi_bytes(metadata_bytes + slot_bytes).text);
     if (status == WM_OK)
         status = read(call, &snapshot, argument);
-    free(snapshot.tickets);
+    free(snapshot.reserved);
     free(copy);
     return status;
 }
 
 wmi_extent wmi_extent_at(const wmi_snapshot *snapshot, wmi_u32 page) {
     const wm_heap_ref *metadata = &snapshot->metadata;
-    const wmi_page entry = metadata->pages[page];
-    const wmi_u32 tag = entry.state >> WMI_TAG_SHIFT, room = snapshot->pages - page;
+    const wmi_u64 state = metadata->states[page];
+    const wmi_u32 tag = wmi_state_tag(state), room = snapshot->pages - page;
     if (tag == WMI_RUN_TAG) {
-        if (entry.run_pages >= 1 && entry.run_pages <= room)
+        const wmi_u32 pages = wmi_run_pages(state);
+        if (pages >= 1 && pages <= room)
             return (wmi_extent){.kind = WMI_RUN,
-                                .pages = entry.run_pages,
+                                .pages = pages,
                                 .in_use = 1,
-                                .each_bytes = (size_t)entry.run_pages << metadata->page_shift};
+                                .each_bytes = (size_t)pages << metadata->page_shift};
     } else if (tag >= 1 && tag <= metadata->classes) {
-        const wmi_shape shape = wmi_class_shape(tag - 1, metadata->page_shift);
-        const wmi_u32 vacant = (entry.state & WMI_HOLES_MASK) + snapshot->tickets[page];
-        if (shape.pages <= room && vacant <= shape.slot_count)
+        const wmi_u32 pages = wmi_slab_pages(state), slot_count = wmi_slab_slots(state);
+        const wmi_u32 vacant = wmi_slab_free(state) + snapshot->reserved[page];
+        if (pages >= 1 && pages <= room && vacant <= slot_count &&
+            slot_count == ((size_t)pages << metadata->page_shift) / wmi_class_bytes(tag - 1))
             return (wmi_extent){.kind = WMI_SLAB,
-                                .pages = shape.pages,
+                                .pages = pages,
                                 .size_class = tag - 1,
-                                .slots = shape.slot_count,
-                                .in_use = shape.slot_count - vacant,
-                                .each_bytes = shape.slot_bytes};
+                                .slots = slot_count,
+                                .in_use = slot_count - vacant,
+                                .each_bytes = wmi_class_bytes(tag - 1)};
     }
     return (wmi_extent){.kind = WMI_FREE_PAGE, .pages = 1};
 }

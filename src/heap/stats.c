@@ -1,4 +1,5 @@
-/* Statistics, computed from a snapshot so that kernels keep no counters for them. */
+#include "stats.h"
+
 #include "common/error.h"
 #include "common/sized.h"
 #include "snapshot.h"

@@ -9,35 +9,44 @@
     } while (0)
 
 static bool is_taken(const wm_heap_ref *metadata, wmi_u32 page) {
-    return (metadata->pool[(size_t)page / 32 * WMI_SECTOR_WORDS] >> page % 32 & 1) != 0;
+    return (metadata->bitmap[(size_t)page / 32 * WMI_SECTOR_WORDS] >> page % 32 & 1) != 0;
 }
 
-/* A search reaches a member only if its bit is set on every level. */
-static bool tree_has(const wmi_u32 *tree, wmi_u32 bits, wmi_u32 member, wmi_u32 levels_to) {
-    for (wmi_u32 shift = 0; shift < levels_to; shift += 5)
-        if (!(tree[wmi_tree_node(bits, shift, member)] >> (member >> shift) % 32 & 1))
+/* A search reaches a member's leaf only if its bit is set on every level above. */
+static bool tree_reaches(const wmi_u32 *nodes, size_t stride, wmi_u32 bits, wmi_u32 member) {
+    for (wmi_u32 shift = 5; shift < bits; shift += 5)
+        if (!(nodes[wmi_tree_node(bits, shift, member) * stride] >> (member >> shift) % 32 & 1))
             return false;
     return true;
+}
+
+static bool is_in_slab_tree(const wm_heap_ref *metadata, wmi_u32 size_class, wmi_u32 page) {
+    const size_t leaf = (size_t)page / 32 * metadata->row_leaves + size_class;
+    return metadata->leaves[leaf] >> page % 32 & 1 &&
+           tree_reaches(metadata->slab_trees + size_class, metadata->classes, metadata->page_bits,
+                        page);
 }
 
 static wm_status check_slab(const wmi_snapshot *snapshot, wmi_u32 page, wmi_extent slab) {
     const wm_heap_ref *metadata = &snapshot->metadata;
     const wmi_u32 *words = wmi_slot_words(metadata, page);
-    const wmi_u32 holes = metadata->pages[page].state & WMI_HOLES_MASK;
-    wmi_u32 set = 0;
-    for (wmi_u32 word = 0; word * 32 < slab.slots; word++)
-        set += (wmi_u32)__builtin_popcount(words[word]);
-    REQUIRE(slab.slots > 1, "page %u is a slab of a class that has only runs", page);
-    REQUIRE(slab.slots % 32 == 0 || words[slab.slots / 32] >> slab.slots % 32 == 0,
-            "the slab at page %u has a bit set past its %u slots", page, slab.slots);
+    const wmi_u32 free_slots = wmi_slab_free(metadata->states[page]);
+    REQUIRE(slab.slots > 1, "page %u is a slab of one slot, which should be a run", page);
+    wmi_u32 set = 0, slot = 0;
+    for (; slot + 32 <= slab.slots; slot += 32)
+        set += (wmi_u32)__builtin_popcount(words[slot / 32]);
+    for (; slot < slab.slots || slot % WMI_WINDOW_SLOTS; slot++) {
+        const wmi_u32 bit = words[slot / 32] >> slot % 32 & 1;
+        REQUIRE(bit || slot < slab.slots, "the slab at page %u has a bit clear past its %u slots",
+                page, slab.slots);
+        set += slot < slab.slots ? bit : 0;
+    }
     REQUIRE(set == slab.in_use,
-            "the slab at page %u has %u slots, but %u bits set, %u holes and %u tickets", page,
-            slab.slots, set, holes, snapshot->tickets[page]);
-    REQUIRE(holes < slab.slots, "the slab at page %u is all holes, and was not closed", page);
-    const wmi_u32 *tree =
-        metadata->hole_trees + (size_t)slab.size_class * wmi_tree_words(metadata->page_bits);
-    REQUIRE(holes == 0 || tree_has(tree, metadata->page_bits, page, metadata->page_bits),
-            "the slab at page %u has %u holes that no search would find", page, holes);
+            "the slab at page %u has %u slots, but %u bits set, %u free and %u reserved", page,
+            slab.slots, set, free_slots, snapshot->reserved[page]);
+    REQUIRE(free_slots < slab.slots, "the slab at page %u is all free, and was not closed", page);
+    REQUIRE(free_slots == 0 || is_in_slab_tree(metadata, slab.size_class, page),
+            "the slab at page %u has %u free slots that no search would find", page, free_slots);
     return WM_OK;
 }
 
@@ -45,54 +54,75 @@ static wm_status check_extent(const wmi_snapshot *snapshot, wmi_u32 first, wmi_e
     const wm_heap_ref *metadata = &snapshot->metadata;
     for (wmi_u32 back = 0; back < extent.pages; back++) {
         const wmi_u32 page = first + back;
-        wmi_u32 state = metadata->pages[page].state, expected = 0;
-        if (extent.kind == WMI_RUN && back == 0)
-            expected = (wmi_u32)WMI_RUN_TAG << WMI_TAG_SHIFT;
-        if (extent.kind == WMI_SLAB)
-            expected = (extent.size_class + 1) << WMI_TAG_SHIFT | back << WMI_BACK_SHIFT;
+        const wmi_u64 state = metadata->states[page];
         const bool heads_slab = extent.kind == WMI_SLAB && back == 0;
-        REQUIRE((heads_slab ? state & ~(wmi_u32)WMI_HOLES_MASK : state) == expected,
-                "page %u has the state %#x, where its place calls for %#x", page, state, expected);
+        wmi_u64 expected = heads_slab ? state & WMI_FREE_MASK : 0;
+        if (extent.kind == WMI_RUN && back == 0)
+            expected = wmi_run_state(extent.pages);
+        if (extent.kind == WMI_SLAB)
+            expected |= wmi_slab_state(extent.size_class, extent.pages, extent.slots) |
+                        back << WMI_BACK_SHIFT;
+        REQUIRE(state == expected, "page %u has the state %#llx, where its place calls for %#llx",
+                page, state, expected);
         REQUIRE(is_taken(metadata, page) == (extent.kind != WMI_FREE_PAGE), "page %u is %s", page,
                 is_taken(metadata, page) ? "taken, but in no slab or run"
-                                         : "in use, but in the pool");
-        REQUIRE(heads_slab || snapshot->tickets[page] == 0,
-                "a cache has tickets for page %u, where no slab starts", page);
+                                         : "in use, but free in the bitmap");
+        REQUIRE(heads_slab || snapshot->reserved[page] == 0,
+                "a cache has slots of page %u, where no slab starts", page);
     }
     return extent.kind == WMI_SLAB ? check_slab(snapshot, first, extent) : WM_OK;
 }
 
 static wm_status check_caches(const wmi_snapshot *snapshot) {
     const wm_heap_ref *metadata = &snapshot->metadata;
-    const wmi_u32 bits = metadata->column_bits + 7;
+    const wmi_u32 bits = metadata->max_shard_bits + 7;
+    const wmi_u32 *leaves = metadata->cache_tree + wmi_tree_nodes(bits);
     wmi_u32 open = 0;
     for (wmi_u32 cache = 0; cache < wmi_cache_count(metadata); cache++) {
         const wmi_u64 word = metadata->caches[cache];
-        const wmi_u32 page = wmi_cache_page(word);
+        const wmi_u32 page = wmi_cache_page(word), size_class = cache % metadata->classes;
         const bool is_open = wmi_cache_is_open(word);
         open += is_open;
         REQUIRE(!wmi_cache_is_locked(word), "cache %u was left locked", cache);
-        REQUIRE(tree_has(metadata->cache_tree, bits, cache, is_open ? bits : 1) == is_open,
+        REQUIRE((leaves[cache / 32] >> cache % 32 & 1) == is_open &&
+                    (!is_open || tree_reaches(metadata->cache_tree, 1, bits, cache)),
                 "cache %u and the tree of open caches disagree", cache);
-        if (wmi_tickets_left(word) == 0)
+        if (wmi_slots_left(word) == 0)
             continue;
-        REQUIRE(is_open, "cache %u has tickets, but is not open", cache);
-        REQUIRE(page < snapshot->pages &&
-                    metadata->pages[page].state >> WMI_TAG_SHIFT == cache % metadata->classes + 1,
-                "cache %u has tickets for page %u, which is not of its class", cache, page);
+        REQUIRE(is_open, "cache %u has slots, but is not open", cache);
+        REQUIRE(page < snapshot->pages && wmi_state_tag(metadata->states[page]) == size_class + 1,
+                "cache %u has slots of page %u, which is not of its class", cache, page);
     }
-    REQUIRE(open == metadata->search->open_caches.word, "%u caches are open, but %u are counted",
-            open, metadata->search->open_caches.word);
+    REQUIRE(open == metadata->counters->open_caches.word, "%u caches are open, but %u are counted",
+            open, metadata->counters->open_caches.word);
+    return WM_OK;
+}
+
+static wm_status check_replicas(const wmi_snapshot *snapshot) {
+    const wm_heap_ref *metadata = &snapshot->metadata;
+    for (wmi_u32 replica = 0; replica < WMI_REPLICAS; replica++) {
+        REQUIRE(metadata->status[replica].pages == snapshot->pages,
+                "kernels see %u pages, but %u are mapped", metadata->status[replica].pages,
+                snapshot->pages);
+        for (wmi_u32 i = 0; i < metadata->classes; i++) {
+            const wmi_u32 entry = metadata->class_tables[replica * WMI_CLASS_TABLE_WORDS + i];
+            REQUIRE(wmi_entry_shard_bits(entry) <= metadata->max_shard_bits &&
+                        wmi_entry_slots(entry) ==
+                            (wmi_entry_pages(entry) << metadata->page_shift) / wmi_class_bytes(i),
+                    "class %u has the impossible entry %#x", i, entry);
+        }
+    }
     return WM_OK;
 }
 
 static wm_status check_search(const wmi_snapshot *snapshot) {
-    const wmi_search *search = snapshot->metadata.search;
-    wmi_u32 gains = 0;
-    for (size_t i = 0; i < WMI_GAIN_COUNTERS; i++)
-        gains += search->gains[i].word;
-    const wmi_u32 short_of = search->shortage >> 32 == gains ? (wmi_u32)search->shortage : 0;
-    REQUIRE(!(search->lock.word & 1), "the search was left locked (%#x)", search->lock.word);
+    const wmi_heap_counters *counters = snapshot->metadata.counters;
+    wmi_u32 epoch = 0;
+    for (size_t i = 0; i < WMI_EPOCH_SHARDS; i++)
+        epoch += counters->free_epoch[i].word;
+    const wmi_u32 short_of = counters->shortage >> 32 == epoch ? (wmi_u32)counters->shortage : 0;
+    REQUIRE(!(counters->search_lock.word & 1), "the search was left locked (%#x)",
+            counters->search_lock.word);
     for (wmi_u32 page = 0, in_a_row = 0; short_of > 0 && page < snapshot->pages; page++) {
         in_a_row = is_taken(&snapshot->metadata, page) ? 0 : in_a_row + 1;
         REQUIRE(in_a_row < short_of, "%u pages would be refused, but are free up to page %u",
@@ -103,21 +133,24 @@ static wm_status check_search(const wmi_snapshot *snapshot) {
 
 static wm_status check_all(wmi_heap_call call, const wmi_snapshot *snapshot, void *unused) {
     (void)call, (void)unused;
-    REQUIRE(snapshot->metadata.record->pages == snapshot->pages,
-            "kernels see %u pages, but %u are mapped", snapshot->metadata.record->pages,
-            snapshot->pages);
+    const wm_heap_ref *metadata = &snapshot->metadata;
+    WMI_TRY(check_replicas(snapshot));
     wmi_extent extent;
-    wmi_u32 long_pages = 0;
+    wmi_usage usage = {0, 0};
     for (wmi_u32 page = 0; page < snapshot->pages; page += extent.pages) {
         extent = wmi_extent_at(snapshot, page);
         WMI_TRY(check_extent(snapshot, page, extent));
-        long_pages += wmi_long_pages(extent.pages);
+        if (extent.kind != WMI_FREE_PAGE) {
+            usage.in_runs += wmi_usage_of(metadata, page, extent.pages).in_runs;
+            usage.single += wmi_usage_of(metadata, page, extent.pages).single;
+        }
     }
-    REQUIRE(long_pages == snapshot->metadata.search->long_pages.word,
-            "%u pages are in long slabs and runs, but %u are counted", long_pages,
-            snapshot->metadata.search->long_pages.word);
-    for (wmi_u32 page = snapshot->pages; page < snapshot->metadata.max_pages; page++)
-        REQUIRE(!is_taken(&snapshot->metadata, page) && snapshot->metadata.pages[page].state == 0,
+    const wmi_usage counted = metadata->counters->usage;
+    REQUIRE(usage.in_runs == counted.in_runs && usage.single == counted.single,
+            "%u pages are in runs and %u single, but %u and %u are counted", usage.in_runs,
+            usage.single, counted.in_runs, counted.single);
+    for (wmi_u32 page = snapshot->pages; page < metadata->max_pages; page++)
+        REQUIRE(!is_taken(metadata, page) && metadata->states[page] == 0,
                 "page %u is in use, but not mapped", page);
     WMI_TRY(check_caches(snapshot));
     return check_search(snapshot);

@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/memory.h"
 #include "common/sized.h"
-#include "heap/heap.h"
+#include "heap/object.h"
 
 #include <stdlib.h>
 

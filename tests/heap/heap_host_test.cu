@@ -320,42 +320,52 @@ static void the_validator_notices_each_kind_of_damage(void) {
     take_each(heap, 1, RUN * KiB);
     held *block = take_each(heap, 1, 48);
     const wmi_u32 slab = (wmi_u32)(((char *)HOST_COPY(held, block, 1)->memory - ref.base) / KiB);
-    const wmi_u64 *caches = HOST_COPY(wmi_u64, ref.caches, ref.classes << ref.column_bits);
+    const wmi_u64 *caches = HOST_COPY(wmi_u64, ref.caches, ref.classes << ref.max_shard_bits);
     wmi_u32 cache = 0;
     while (!caches[cache])
         cache++;
-    wmi_u32 *bits = ref.slot_bits + (slab << wmi_slot_words_shift(ref.page_shift));
-    const auto pool = [&](size_t page) { return ref.pool + page / 32 * WMI_SECTOR_WORDS; };
+    wmi_u32 *bits = ref.slot_bits + slab * ref.page_words;
+    const auto bitmap = [&](size_t page) { return ref.bitmap + page / 32 * WMI_SECTOR_WORDS; };
 
-    assert_noticed(heap, &ref.record->pages, 32, "kernels see 2080 pages");
-    assert_noticed(heap, pool(FREE), 1u << FREE % 32, "page 1000 is taken, but in no slab or run");
-    assert_noticed(heap, pool(5), 1u << 5, "page 5 is in use, but in the pool");
-    assert_noticed(heap, pool(3000), 1u << 3000 % 32, "page 3000 is in use, but not mapped");
-    assert_noticed(heap, &ref.pages[0].run_pages, 1u << 30, "page 0 has the state");
-    assert_noticed(heap, &ref.pages[0].run_pages, 4, "page 16 is taken");
-    assert_noticed(heap, &ref.pages[5].state, 1, "page 5 has the state 0x1,");
-    assert_noticed(heap, &ref.pages[slab].state, 1, "1 bits set, 1 holes and 20 tickets");
-    assert_noticed(heap, bits, 2, "2 bits set, 0 holes and 20 tickets");
-    assert_noticed(heap, bits, 1u << SLOTS, "a bit set past its 21 slots");
+    assert_noticed(heap, &ref.status[5].pages, 32, "kernels see 2080 pages");
+    assert_noticed(heap, ref.class_tables + WMI_CLASS_TABLE_WORDS, 1, "class 0 has the impossible");
+    assert_noticed(heap, ref.class_tables + 3, 1u << 28, "class 3 has the impossible");
+    assert_noticed(heap, bitmap(FREE), 1u << FREE % 32, "page 1000 is taken, but in no slab");
+    assert_noticed(heap, bitmap(5), 1u << 5, "page 5 is in use, but free in the bitmap");
+    assert_noticed(heap, bitmap(3000), 1u << 3000 % 32, "page 3000 is in use, but not mapped");
+    assert_noticed(heap, ref.states, 1ull << 62, "page 0 has the state");
+    assert_noticed(heap, ref.states, 4ull << 32, "page 16 is taken");
+    assert_noticed(heap, ref.states + 5, 1, "page 5 has the state 0x1,");
+    assert_noticed(heap, ref.states + slab, 1ull << 32, "has the state");
+    assert_noticed(heap, ref.states + slab, 1, "1 bits set, 1 free and 20 reserved");
+    assert_noticed(heap, bits, 2, "2 bits set, 0 free and 20 reserved");
+    assert_noticed(heap, bits, 1u << SLOTS, "a bit clear past its 21 slots");
+    assert_noticed(heap, bits + 3, 1u << 31, "a bit clear past its 21 slots");
     assert_noticed(heap, ref.caches + cache + 1, 1ull << 63, "was left locked");
-    assert_noticed(heap, ref.caches + cache + 1, 1ull << WMI_TICKETS_SHIFT | FREE,
+    assert_noticed(heap, ref.caches + cache + 1, 1ull << WMI_RESERVED_SHIFT | FREE,
                    "no slab starts");
-    assert_noticed(heap, ref.caches + cache + 1, 1ull << WMI_TICKETS_SHIFT | 3000, "is not open");
+    assert_noticed(heap, ref.caches + cache + 1, 1ull << WMI_RESERVED_SHIFT | 3000, "is not open");
     assert_noticed(heap, ref.caches + cache, 1ull << WMI_OPEN_SHIFT, "open caches disagree");
-    assert_noticed(heap, &ref.search->open_caches.word, 2, "1 caches are open, but 3 are counted");
-    assert_noticed(heap, &ref.search->lock.word, 1, "the search was left locked");
-    assert_noticed(heap, &ref.search->shortage, 7, "7 pages would be refused");
+    assert_noticed(heap, &ref.counters->open_caches.word, 2, "1 caches are open, but 3 are");
+    assert_noticed(heap, &ref.counters->usage.in_runs, 2, "1 single, but 22 and 1 are counted");
+    assert_noticed(heap, &ref.counters->usage.single, 2, "1 single, but 20 and 3 are counted");
+    assert_noticed(heap, &ref.counters->search_lock.word, 1, "the search was left locked");
+    assert_noticed(heap, &ref.counters->shortage, 7, "7 pages would be refused");
 
-    take_each(heap, 1, 2 * MiB); /* It fails, and so turns the tickets into holes. */
-    wmi_u32 *tree = ref.hole_trees + SIZE_CLASS * wmi_tree_words(ref.page_bits);
-    for (wmi_u32 shift = 0; shift < ref.page_bits; shift += 5)
-        assert_noticed(heap, tree + wmi_tree_node(ref.page_bits, shift, slab),
-                       1u << (slab >> shift) % 32, "20 holes that no search would find");
-    assert_cuda(cudaMemset(bits, 0, sizeof *bits));
-    const wmi_u32 all_holes = (SIZE_CLASS + 1) << WMI_TAG_SHIFT | SLOTS;
-    assert_cuda(
-        cudaMemcpy(&ref.pages[slab].state, &all_holes, sizeof all_holes, cudaMemcpyHostToDevice));
-    assert_fails(wm_heap_validate(heap, 0), WM_ERROR_CORRUPT, "is all holes, and was not closed");
+    take_each(heap, 1, 2 * MiB); /* It fails, and so flushes the cache. */
+    const char *const lost = "20 free slots that no search would find";
+    assert_noticed(heap, ref.leaves + slab / 32 * ref.row_leaves + SIZE_CLASS, 1u << slab % 32,
+                   lost);
+    for (wmi_u32 shift = 5; shift < ref.page_bits; shift += 5)
+        assert_noticed(heap,
+                       ref.slab_trees + wmi_tree_node(ref.page_bits, shift, slab) * ref.classes +
+                           SIZE_CLASS,
+                       1u << (slab >> shift) % 32, lost);
+    const wmi_u32 none_in_use = ~0u << SLOTS;
+    const wmi_u64 all_free = wmi_slab_state(SIZE_CLASS, 1, SLOTS) | SLOTS;
+    assert_cuda(cudaMemcpy(bits, &none_in_use, sizeof none_in_use, cudaMemcpyHostToDevice));
+    assert_cuda(cudaMemcpy(ref.states + slab, &all_free, sizeof all_free, cudaMemcpyHostToDevice));
+    assert_fails(wm_heap_validate(heap, 0), WM_ERROR_CORRUPT, "is all free, and was not closed");
     assert_ok(wm_heap_destroy(heap));
 }
 

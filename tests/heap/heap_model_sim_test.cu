@@ -9,6 +9,7 @@
 #include <ctype.h>
 #include <initializer_list>
 #include <stdio.h>
+#include <utility>
 
 namespace explored {
 #include <workmem/heap.cuh>
@@ -48,7 +49,33 @@ static struct {
     block earlier[10];
     unsigned owned[PAGES * 4]; /* each quarter of a page; this and the next change by atomics */
     tally tallies[SIM_MODEL_THREADS];
+    /* Each thread's own usage and peak, which would otherwise order every change of pages. */
+    wmi_usage usages[SIM_MODEL_THREADS];
+    wmi_u32 peaks[SIM_MODEL_THREADS];
+    wmi_u32 usage_at_start; /* of runs, as the threads see it */
 } model;
+
+static void *own_copy(const void *word) {
+    const unsigned me = sim_model_thread();
+    const wmi_usage *usage = &model.ref.counters->usage;
+    return word == &usage->in_runs                 ? &model.usages[me].in_runs
+           : word == &usage->single                ? &model.usages[me].single
+           : word == &model.ref.record->peak_pages ? &model.peaks[me]
+                                                   : (void *)word;
+}
+
+/* The validator sees the usage that the threads have counted between them. */
+static wm_status validate(void) {
+    wmi_usage *usage = &model.ref.counters->usage;
+    const wmi_usage before = *usage;
+    for (const wmi_usage &counted : model.usages) {
+        usage->in_runs += counted.in_runs - model.usage_at_start;
+        usage->single += counted.single;
+    }
+    const wm_status status = wm_heap_validate(model.heap, 0);
+    *usage = before;
+    return status;
+}
 
 static size_t bytes_for(char letter) {
     static const char letters[] = "qhmpr";
@@ -97,8 +124,7 @@ static void run_thread(void) {
 
 static const char *judge(void) {
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
-    if (wm_heap_validate(model.heap, 0) != WM_OK ||
-        wm_heap_get_stats(model.heap, &stats, 0) != WM_OK)
+    if (validate() != WM_OK || wm_heap_get_stats(model.heap, &stats, 0) != WM_OK)
         return wm_last_error();
     unsigned live = 1; /* the run that holds the other pages */
     for (const tally &each : model.tallies) {
@@ -114,7 +140,8 @@ static const char *judge(void) {
     return stats.allocations == live ? NULL : "the metadata have lost count of the blocks";
 }
 
-static sim_findings explore(story told) {
+/* The heap is nearly full. Unless `under_pressure`, the threads are not told so. */
+static sim_findings explore(story told, bool under_pressure = false) {
     model = {};
     model.told = told;
     /* So large a maximum gives pages of 64 KiB, and so the pool is two words. */
@@ -122,19 +149,27 @@ static sim_findings explore(story told) {
     options.max_bytes = 256 << 20;
     assert_ok(wm_heap_create(&model.heap, (size_t)PAGES * PAGE, &options));
     model.ref = wm_heap_get_ref(model.heap);
-    model.ref.shard_bits = 8;
-    /* Opening a slab zeroes these by plain stores, which the explorer would not undo. */
-    memset(model.ref.slot_bits, 0, (size_t)PAGES * PAGE / 16 / 8);
+    for (wmi_u32 i = 0; i < WMI_REPLICAS * WMI_CLASS_TABLE_WORDS; i++) /* a cache for each SM */
+        model.ref.class_tables[i] =
+            wmi_entry_with_shard_bits(model.ref.class_tables[i], model.ref.max_shard_bits);
     void *room = explored::wm_malloc(model.ref, (size_t)told.free_pages * PAGE);
     assert_ptr_equal(room, model.ref.base);
     assert_non_null(explored::wm_malloc(model.ref, (size_t)(PAGES - told.free_pages) * PAGE));
     explored::wm_free(model.ref, room);
     play(told.before, model.earlier);
 
+    model.usage_at_start = under_pressure ? 2 * PAGES : 8;
+    for (wmi_usage &usage : model.usages)
+        usage = {model.usage_at_start, 0};
+    for (wmi_u32 i = 0; i < WMI_REPLICAS; i++)
+        model.ref.status[i].pressure = under_pressure ? 3 : 0;
+
     unsigned threads = 0;
     while (threads < SIM_MODEL_THREADS && told.threads[threads])
         threads++;
+    explored::redirect = own_copy;
     const sim_findings findings = sim_explore({threads, run_thread, judge});
+    explored::redirect = nullptr;
     printf("%8zu states, %4zu endings: %s\n", findings.states, findings.endings, told.name);
     assert_ok(wm_heap_destroy(model.heap));
     return findings;
@@ -164,7 +199,7 @@ static void no_order_breaks_the_life_cycle(void) {
     for (const bool one_sm : {true, false})
         for (const story &told : stories) {
             explored::shares_one_sm = one_sm;
-            const sim_findings findings = explore(told);
+            const sim_findings findings = explore(told, !one_sm);
             if (findings.fault)
                 fail_msg("%s: %s, in the order %s", told.name, findings.fault, findings.schedule);
         }
@@ -172,10 +207,23 @@ static void no_order_breaks_the_life_cycle(void) {
 
 /* On a GPU, parts of a split warp that spin can starve the part that holds the cache's lock. */
 static void a_wait_for_a_refill_sleeps(void) {
+    static unsigned accesses;
+    static wmi_u64 *cache;
+    wm_heap *heap;
+    assert_ok(wm_heap_create(&heap, 1 << 20, NULL));
+    cache = wm_heap_get_ref(heap).caches;
+    *cache = 1ull << WMI_TAKEN_SHIFT; /* locked, until the waiter sleeps or has spun for long */
     explored::shares_one_sm = true;
     explored::has_slept = false;
-    assert_null(explore({"two ask one empty cache", 2, HAS_ROOM, "", {"q", "q"}}).fault);
+    explored::redirect = [](const void *word) {
+        if (cache && (explored::has_slept || ++accesses > 1000))
+            *std::exchange(cache, nullptr) = 0;
+        return (void *)word;
+    };
+    assert_non_null(explored::wm_malloc(wm_heap_get_ref(heap), 16));
+    explored::redirect = nullptr;
     assert_true(explored::has_slept);
+    assert_ok(wm_heap_destroy(heap));
 }
 
 /* With a swap that does not compare, a slab is closed under a thread that has just reserved it. */

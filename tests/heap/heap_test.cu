@@ -9,9 +9,8 @@ static void every_class_fills_and_drains(void) {
         const wm_heap_stats empty = stats_of(heap);
         for (size_t i = 0; i < empty.class_count; i += STRIDE * STRIDE) {
             const size_t bytes = empty.classes[i].slot_bytes;
-            const wmi_shape shape =
-                wmi_class_shape((wmi_u32)i, (wmi_u32)__builtin_ctzll(empty.page_bytes));
-            const unsigned count = shape.slot_count + 3;
+            const wmi_u32 *entry = HOST_COPY(wmi_u32, wm_heap_get_ref(heap).class_tables + i, 1);
+            const unsigned count = wmi_entry_slots(*entry) + 3;
             held *blocks = take_each(heap, count, bytes - (i % 2) * 15);
             assert_int_equal(count_disjoint(heap, blocks, count), count);
             assert_int_equal(stats_of(heap).in_use_bytes, count * bytes);

@@ -12,6 +12,15 @@ namespace explored {
 static bool shares_one_sm, has_slept;
 static bool swaps_compare = true; /* false plants a fault: compare-and-swap always swaps */
 
+/* Where an access really goes. A test can give each thread its own copy of words that only guide
+ * heuristics, since their orders multiply the states and decide nothing. */
+static void *(*redirect)(const void *word);
+
+template <typename T>
+static T *redirected(T *word) {
+    return redirect ? (T *)redirect(word) : word;
+}
+
 /* What an atomic returns. One that is dropped does not tell states apart. */
 template <typename T>
 struct answer {
@@ -25,6 +34,7 @@ struct answer {
 
 template <typename T, typename Change>
 static answer<T> update(T *word, Change change) {
+    word = redirected(word);
     sim_before_access(word, sizeof *word, true);
     const T old = *word;
     *word = change(old);
@@ -58,6 +68,7 @@ static answer<T> atomicCAS(T *word, wmi_exactly<T> expected, wmi_exactly<T> valu
 
 template <typename T>
 static T sim_load(const T *word) {
+    word = redirected(word);
     sim_before_access(word, sizeof *word, false);
     sim_after_access();
     return answer<T>{*word};

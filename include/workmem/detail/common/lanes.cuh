@@ -23,6 +23,15 @@ WMI_DEVICE wmi_u32 wmi_bit_count(wmi_u32 bits) {
     return (wmi_u32)__popc(bits);
 }
 
+/* Bit i says that word i is not zero. */
+WMI_DEVICE wmi_u32 wmi_nonzero_words(uint4 four) {
+    return (four.x != 0) | (four.y != 0) << 1 | (four.z != 0) << 2 | (four.w != 0) << 3;
+}
+
+WMI_DEVICE wmi_u32 wmi_word_of(uint4 four, wmi_u32 i) {
+    return i & 2 ? (i & 1 ? four.w : four.z) : (i & 1 ? four.y : four.x);
+}
+
 /* The converged lanes. Use this, never a bare __activemask(): ptxas assumes that value to be
  * uniform, and omits the checks that keep a match or a shuffle within its mask. But two parts of a
  * warp that read it apart can reconverge later, each with its own mask (seen on sm_90 with CUDA
@@ -47,6 +56,19 @@ WMI_DEVICE wmi_u32 wmi_lanes_here_with(wmi_u64 key) {
 /* How many of `lanes` come before this one. */
 WMI_DEVICE wmi_u32 wmi_rank_in(wmi_u32 lanes) {
     return wmi_bit_count(lanes & wmi_lanes_before());
+}
+
+/* Whether so many of `warp` have the same key as the lane before them that sharing atomics would
+ * gain more than forming groups costs, some 60 instructions. The same in all of them. */
+WMI_DEVICE bool wmi_worth_grouping(wmi_u32 warp, wmi_u32 key, wmi_u32 always) {
+    if (wmi_bit_count(warp) >= always)
+        return true;
+    const wmi_u32 enough = 8;
+    if (wmi_bit_count(warp) < enough)
+        return false;
+    const wmi_u32 before = warp & wmi_lanes_before();
+    const int previous = (int)wmi_highest_bit(before ? before : warp);
+    return wmi_bit_count(__ballot_sync(warp, __shfl_sync(warp, key, previous) == key)) >= enough;
 }
 
 /* Differs between lanes, warps, SMs and calls. */

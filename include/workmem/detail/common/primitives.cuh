@@ -126,6 +126,15 @@ WMI_DEVICE wmi_u32 wmi_load_by_update(wmi_u32 *word) {
     return value;
 }
 
+WMI_DEVICE wmi_u64 wmi_load_by_update(wmi_u64 *word) {
+    wmi_u64 value;
+    asm volatile("atom.relaxed.gpu.global.or.b64 %0, [%1], 0;"
+                 : "=l"(value)
+                 : "l"(word)
+                 : "memory");
+    return value;
+}
+
 /* Four words at a 16-byte boundary, each read as by wmi_load. */
 WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
     uint4 four;
@@ -134,6 +143,29 @@ WMI_DEVICE uint4 wmi_load_four(const wmi_u32 *words) {
                  : "l"(words)
                  : "memory");
     return four;
+}
+
+/* The same words by a plain load, which may be stale or torn: for a guess that an atomic then
+ * checks. A loop of these does not split the warp (see retry.cuh). */
+WMI_DEVICE uint4 wmi_peek_four(const wmi_u32 *words) {
+    uint4 four;
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w)
+                 : "l"(words)
+                 : "memory");
+    return four;
+}
+
+WMI_DEVICE void wmi_store_four(wmi_u32 *words, uint4 four) {
+    asm volatile("st.relaxed.gpu.global.v4.u32 [%0], {%1, %2, %3, %4};"
+                 :
+                 : "l"(words), "r"(four.x), "r"(four.y), "r"(four.z), "r"(four.w)
+                 : "memory");
+}
+
+/* Starts to bring 128 bytes of global memory into the L2 cache. */
+WMI_DEVICE void wmi_prefetch(const void *line) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(line));
 }
 
 /* Relaxed atomics on global memory with no result (PTX's red). In a kernel that has fences, the

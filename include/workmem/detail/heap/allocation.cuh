@@ -1,5 +1,5 @@
-/* An allocation is the memory that one allocation hands out. These are the four things that the
- * public calls do with one; checked.cuh puts guards around the same four. */
+/* The four things that the public calls do with an allocation; checked.cuh puts guards around the
+ * same four. */
 #ifndef WORKMEM_DETAIL_HEAP_ALLOCATION_CUH
 #define WORKMEM_DETAIL_HEAP_ALLOCATION_CUH
 
@@ -7,6 +7,13 @@
 #include "free.cuh"
 #include "malloc.cuh"
 #include "report.cuh"
+
+/* Counts a run that has changed its place or length. */
+WMI_DEVICE void wmi_recount(const wm_heap_ref &heap, wmi_u32 old_first, wmi_u32 old_pages,
+                            wmi_u32 first, wmi_u32 pages) {
+    wmi_count_freed(heap, wmi_usage_of(&heap, old_first, old_pages));
+    wmi_count_taken(heap, wmi_mapped_pages(heap), wmi_usage_of(&heap, first, pages));
+}
 
 /* `alignment` is a power of two from 16. Above a page, it trims both ends of a longer run. */
 WMI_DEVICE char *wmi_allocate_aligned(const wm_heap_ref &heap, size_t bytes, size_t alignment) {
@@ -25,13 +32,13 @@ WMI_DEVICE char *wmi_allocate_aligned(const wm_heap_ref &heap, size_t bytes, siz
     const wmi_u32 before = (wmi_u32)(((0 - (size_t)start) & (alignment - 1)) >> heap.page_shift);
     const wmi_u32 kept = (wmi_u32)(rounded >> heap.page_shift);
     const wmi_u32 after = (wmi_u32)(slack >> heap.page_shift) - before;
-    wmi_open_run(heap, first + before, kept);
-    if (before > 0) {
-        wmi_store(wmi_state(heap, first), 0u);
-        wmi_give_pages(heap, first, before, kept + after);
-    }
+    wmi_store(heap.states + first, 0ull);
+    wmi_store(heap.states + first + before, wmi_run_state(kept));
+    wmi_recount(heap, first, before + kept + after, first + before, kept);
+    if (before > 0)
+        wmi_clear_pages(heap, first, before);
     if (after > 0)
-        wmi_give_pages(heap, first + before + kept, after, kept);
+        wmi_clear_pages(heap, first + before + kept, after);
     return start + ((size_t)before << heap.page_shift);
 }
 
@@ -60,22 +67,23 @@ WMI_DEVICE bool wmi_resize_in_place(const wm_heap_ref &heap, void *memory, size_
     if (place.slot_bytes)
         return bytes <= place.slot_bytes;
     const size_t wanted = ((bytes ? bytes - 1 : 0) >> heap.page_shift) + 1;
-    if (wanted > wmi_mapped_pages(heap) - place.page)
+    const wmi_u32 first = place.page, held = place.run_pages;
+    if (wanted > held && first + wanted > wmi_mapped_pages(heap))
         return false;
-    wmi_u32 *length = &heap.pages[place.page].run_pages;
-    const wmi_u32 pages = wmi_load(length), end = place.page + (wmi_u32)wanted;
-    if (wanted < pages)
-        wmi_give_pages(heap, end, pages - (wmi_u32)wanted, (wmi_u32)wanted);
-    if (wanted > pages) {
+    const wmi_u32 length = (wmi_u32)wanted;
+    if (length < held) {
+        wmi_clear_pages(heap, first + length, held - length);
+    } else if (length > held) {
         /* Look first: a claim that fails hides pages from others while it lasts. */
-        const wmi_u32 next = place.page + pages, more = end - next;
-        if (wmi_find_pages(heap, next, (end + 31) / 32 * 32, more) != next ||
-            !wmi_claim_pages(heap, next, more))
+        const wmi_u32 next = first + held, end = (first + length + 31) / 32 * 32;
+        if (wmi_find_pages(heap, next, end, length - held) != next ||
+            !wmi_claim_pages(heap, next, length - held))
             return false;
-        wmi_acquire(); /* released in wmi_give_pages */
-        wmi_recount(heap, pages, (wmi_u32)wanted);
+        wmi_acquire(); /* released in wmi_clear_pages */
     }
-    wmi_store(length, (wmi_u32)wanted);
+    if (length != held)
+        wmi_recount(heap, first, held, first, length);
+    wmi_store(heap.states + first, wmi_run_state(length));
     return true;
 }
 

@@ -1,54 +1,114 @@
-/* Caches: words that hold a slab's reserved slots as tickets (layout: metadata.h). A lock's
- * holder never waits for another cache, so every wait for one ends. */
+/* Caches: words that hold a reservation of a slab's slots (layout: metadata.h). A lock's holder
+ * never waits for another cache, so every wait for one ends.
+ *
+ * More caches mean fewer waits for a refill, but each can hold a slab that no other class can use.
+ * So a class starts with few, and doubles them when requests queue up behind a refill. The more of
+ * the heap that all caches hold, the longer that queue must be. */
 #ifndef WORKMEM_DETAIL_HEAP_CACHE_CUH
 #define WORKMEM_DETAIL_HEAP_CACHE_CUH
 
 #include "slab.cuh"
 
-/* A heap from about 2 GiB has room for twice the ways. */
-enum { WMI_ROOMY_SHARD_BITS = 8 };
+enum {
+    WMI_SM_BITS = 7,        /* with this many shard bits, an SM has about one cache to itself */
+    WMI_KEPT_SHARD_BITS = 3 /* a flush leaves a class at least this many */
+};
+
+WMI_DEVICE wmi_u32 wmi_class_entry(const wm_heap_ref &heap, wmi_u32 size_class) {
+    return wmi_load(heap.class_tables + (wmi_replica() * WMI_CLASS_TABLE_WORDS + size_class));
+}
 
 WMI_DEVICE wmi_tree wmi_cache_tree(const wm_heap_ref &heap) {
-    return {heap.cache_tree, wmi_opaque(heap.column_bits) + 7};
+    const wmi_u32 bits = wmi_opaque(heap.max_shard_bits) + 7;
+    return {heap.cache_tree, heap.cache_tree + wmi_tree_nodes(bits), 1, 1, bits};
 }
 
-/* The cache for a team of `lanes` lanes. An SM has one for each class, and more, its ways, for
- * teams that are large or use slabs up quickly, so that its warps do not queue behind one refill.
- * SMs share caches when the heap is small or the slabs are long, which bounds what caches
- * can hold. */
-WMI_DEVICE wmi_u32 wmi_choose_cache(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 slots,
-                                    wmi_u32 pages, wmi_u32 lanes) {
-    const wmi_u32 per_slab = wmi_highest_bit(slots);
-    const wmi_u32 most_ways = lanes * 2 - (heap.shard_bits < WMI_ROOMY_SHARD_BITS);
-    const wmi_u32 least_ways = lanes == 32 ? 16 : lanes / 4 | 1;
-    const wmi_u32 way_bits = wmi_highest_bit(min(lanes * 64 >> per_slab, most_ways) | least_ways);
-    const wmi_u32 is_long = pages > 1;
-    const wmi_u32 column =
-        wmi_sm_hint() >> 2 * is_long << way_bits | (wmi_warp_hint() & ((1u << way_bits) - 1));
-    const wmi_u32 bits = min(heap.shard_bits + way_bits, heap.column_bits + 3 * is_long);
-    return (column & ((1u << bits) - 1) >> 4 * is_long) * heap.classes + size_class;
+/* The cache for a group of `lanes` lanes. An SM keeps to few of a class's caches, so that its warps
+ * touch few pages; but a whole warp uses slabs up so fast that it spreads over at least 8. */
+WMI_DEVICE wmi_u32 wmi_choose_cache(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 entry,
+                                    wmi_u32 lanes) {
+    const wmi_u32 bits = wmi_entry_shard_bits(entry);
+    const wmi_u32 warp_bits = max(bits, WMI_SM_BITS + wmi_highest_bit(lanes / 4 | 1)) - WMI_SM_BITS;
+    const wmi_u32 shard = wmi_sm_hint() << warp_bits | (wmi_warp_hint() & ~(~0u << warp_bits));
+    return (shard & ~(~0u << bits)) * heap.classes + size_class;
 }
 
-/* Unlocks a cache with `slots` as its tickets, of which the caller keeps the first `drawn`. */
-WMI_DEVICE void wmi_stock_cache(const wm_heap_ref &heap, wmi_u32 cache, bool open,
-                                wmi_reservation slots, wmi_u32 drawn) {
+/* The pages that a class's caches can hold. */
+WMI_DEVICE wmi_u32 wmi_cache_capacity(wmi_u32 entry) {
+    return wmi_entry_pages(entry) << wmi_entry_shard_bits(entry);
+}
+
+/* Changes a class's shard bits from those of `entry`. The first replica decides between rivals.
+ * Their stores to the others may cross, so a loser brings its own replica up to date. */
+WMI_DEVICE void wmi_set_shard_bits(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 entry,
+                                   wmi_u32 bits) {
+    const wmi_u32 changed = wmi_entry_with_shard_bits(entry, bits);
+    const wmi_u32 found = atomicCAS(heap.class_tables + size_class, entry, changed);
+    if (found == entry)
+        wmi_red_add(heap.cache_pages, wmi_cache_capacity(changed) - wmi_cache_capacity(entry));
+    WMI_NO_UNROLL
+    for (wmi_u32 replica = 1; replica < WMI_REPLICAS; replica++)
+        if (found == entry || replica == wmi_replica())
+            wmi_store(heap.class_tables + (replica * WMI_CLASS_TABLE_WORDS + size_class),
+                      found == entry ? changed : found);
+}
+
+/* Called by a group of `lanes` lanes that found its cache locked, as `word`. The queue's length is
+ * measured in refills, whenever it passes a power of two. With x the share of the heap that caches
+ * could then hold, the class doubles its caches from 1/32 + (12 x)^4 refills on: that is 1 at 8%,
+ * and 16 at 17%. A queue of more than 8 slabs is cut to that at once. */
+WMI_DEVICE void wmi_spread_if_queued(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 entry,
+                                     wmi_u64 word, wmi_u32 lanes) {
+    const wmi_u32 slot_count = wmi_entry_slots(entry), reserved = wmi_cache_reserved(word);
+    const wmi_u32 ahead = wmi_cache_taken(word) - reserved, queue = ahead + lanes;
+    const wmi_u32 refill = reserved ? max(reserved, slot_count * 8 / 16) : slot_count;
+    const wmi_u32 bits = wmi_entry_shard_bits(entry);
+    if ((ahead ^ queue) < ahead || queue * 32 < refill || bits >= heap.max_shard_bits)
+        return;
+    const wmi_u32 doublings = wmi_highest_bit(queue >> wmi_highest_bit(slot_count * 8) | 2);
+    const wmi_u32 wider = min(bits + doublings, heap.max_shard_bits);
+    const int held = (int)(wmi_load(heap.cache_pages) - wmi_cache_capacity(entry) +
+                           wmi_cache_capacity(wmi_entry_with_shard_bits(entry, wider)));
+    const float x = __fdividef((float)12 * (float)max(held, 0), (float)wmi_mapped_pages(heap));
+    if ((float)(queue >> (doublings - 1)) >=
+        (float)refill * (__fdividef(1.f, (float)32) + x * x * x * x))
+        wmi_set_shard_bits(heap, size_class, entry, wider);
+}
+
+/* Unlocks a cache with `found` as its reservation, of which the caller keeps the first `taken`.
+ * `open` is what the cache was. */
+WMI_DEVICE void wmi_fill_cache(const wm_heap_ref &heap, wmi_u32 cache, bool open,
+                               wmi_reservation found, bool dense, wmi_u32 taken) {
+    WMI_ASSERT(wmi_cache_is_locked(heap.caches[cache]) && taken <= found.count);
     wmi_u64 word = 0;
-    if (slots.count > 0) {
+    if (found.count > 0) {
         if (!open) {
-            wmi_red_add(&wmi_opaque(heap.search)->open_caches.word, 1u);
+            wmi_red_add(&wmi_opaque(heap.counters)->open_caches.word, 1u);
             wmi_tree_add(wmi_cache_tree(heap), cache);
             open = true;
         }
-        const wmi_u32 first_slots = wmi_load(wmi_slot_word(heap, slots.page, 0));
-        wmi_release(); /* the slab's metadata; acquired in wmi_claim_slots and wmi_flush_cache */
-        const wmi_u32 dense = (first_slots & wmi_low_bits(slots.count)) == 0;
-        word = (wmi_u64)drawn << WMI_DRAWN_SHIFT | (wmi_u64)slots.count << WMI_TICKETS_SHIFT |
-               dense << WMI_DENSE_SHIFT | slots.page;
+        wmi_release(); /* the slab's metadata; acquired in wmi_claim_slot and wmi_flush_cache */
+        word = (wmi_u64)taken << WMI_TAKEN_SHIFT | (wmi_u64)found.count << WMI_RESERVED_SHIFT |
+               (wmi_u32)dense << WMI_DENSE_SHIFT | found.page;
     }
     wmi_store(heap.caches + cache, word | (wmi_u64)open << WMI_OPEN_SHIFT);
 }
 
-/* Turns an open cache's tickets back into holes, and closes it. False if it was not to be had. */
+/* Takes a locked, open cache out of the open ones. Closing shard 2^n also takes the class back to n
+ * shard bits, so that it keeps only the caches for which requests still queue. */
+WMI_DEVICE void wmi_close_cache(const wm_heap_ref &heap, wmi_u32 cache) {
+    const wmi_u32 shard = wmi_quotient(cache, wmi_opaque(heap.classes));
+    const wmi_u32 size_class = cache - shard * heap.classes;
+    wmi_tree_remove(wmi_cache_tree(heap), cache);
+    wmi_red_add(&wmi_opaque(heap.counters)->open_caches.word, ~0u);
+    if (shard >> WMI_KEPT_SHARD_BITS == 0 || shard & (shard - 1))
+        return;
+    const wmi_u32 entry = wmi_load(heap.class_tables + size_class);
+    if (wmi_entry_shard_bits(entry) > wmi_highest_bit(shard))
+        wmi_set_shard_bits(heap, size_class, entry, wmi_highest_bit(shard));
+}
+
+/* Frees what an open cache has reserved, and closes it. False if it was not to be had. */
 WMI_DEVICE bool wmi_flush_cache(const wm_heap_ref &heap, wmi_u32 cache) {
     const wmi_u64 seen = wmi_load(heap.caches + cache);
     if (wmi_cache_is_locked(seen) || !wmi_cache_is_open(seen))
@@ -56,14 +116,13 @@ WMI_DEVICE bool wmi_flush_cache(const wm_heap_ref &heap, wmi_u32 cache) {
     const wmi_u64 word = atomicOr(heap.caches + cache, 1ull << 63);
     if (wmi_cache_is_locked(word))
         return false;
-    wmi_acquire(); /* released in wmi_stock_cache */
-    const wmi_u32 left = wmi_cache_tickets(word) - wmi_cache_drawn(word);
+    wmi_acquire(); /* released in wmi_fill_cache */
+    const wmi_u32 left = wmi_cache_reserved(word) - wmi_cache_taken(word);
     if (left > 0)
         wmi_unreserve(heap, {wmi_cache_page(word), left});
-    wmi_release(); /* the holes and pages; acquired in wmi_flush_caches */
+    wmi_release(); /* the free slots and pages; acquired in wmi_flush_caches */
     if (wmi_cache_is_open(word)) {
-        wmi_tree_remove(wmi_cache_tree(heap), cache);
-        wmi_red_add(&wmi_opaque(heap.search)->open_caches.word, ~0u);
+        wmi_close_cache(heap, cache);
         wmi_release(); /* the removal, before the next holder adds the cache again */
     }
     wmi_store(heap.caches + cache, 0ull);
@@ -73,7 +132,7 @@ WMI_DEVICE bool wmi_flush_cache(const wm_heap_ref &heap, wmi_u32 cache) {
 /* Flushes the open caches, sharing the work with whoever else is short of memory, and says whether
  * there were any. Other warps may open caches again, so it makes a bounded number of picks. */
 WMI_DEVICE bool wmi_flush_caches(const wm_heap_ref &heap) {
-    const wmi_u32 open = wmi_load(&wmi_opaque(heap.search)->open_caches.word);
+    const wmi_u32 open = wmi_load(&wmi_opaque(heap.counters)->open_caches.word);
     WMI_NO_UNROLL
     for (wmi_u32 picks = open ? 2 * open + 64 : 0; picks > 0; picks--) {
         const wmi_u32 cache = wmi_tree_pick(wmi_cache_tree(heap));

@@ -4,35 +4,10 @@
 
 #include "../common/block.cuh"
 #include "allocation.cuh"
+#include "copy.cuh"
 #ifdef WM_CHECKED
 #include "checked.cuh"
 #endif
-
-/* Copies `bytes`, or writes zeros if `from` is NULL. Both blocks are aligned to 16 bytes. Lanes do
- * short pieces on their own, and share each long one so that the accesses coalesce. */
-WMI_DEVICE void wmi_copy_or_zero(void *to, const void *from, size_t bytes) {
-    const auto fill = [](void *target, const void *source, size_t length, wmi_u32 at,
-                         wmi_u32 step) {
-        for (size_t i = at; i < length / 16; i += step)
-            ((uint4 *)target)[i] = source ? ((const uint4 *)source)[i] : make_uint4(0, 0, 0, 0);
-        WMI_NO_UNROLL
-        for (size_t i = length / 16 * 16 + at; i < length; i += step)
-            ((char *)target)[i] = source ? ((const char *)source)[i] : (char)0;
-    };
-    const wmi_u32 warp = wmi_active_lanes();
-    const bool shared = bytes >= 512;
-    if (!shared)
-        fill(to, from, bytes, 0, 1);
-    __syncwarp(warp);
-    for (wmi_u32 left = __ballot_sync(warp, shared); left; left &= left - 1) {
-        const int owner = (int)wmi_lowest_bit(left);
-        const wmi_u64 target = __shfl_sync(warp, (wmi_u64)to, owner);
-        const wmi_u64 source = __shfl_sync(warp, (wmi_u64)from, owner);
-        fill((void *)target, (const void *)source, __shfl_sync(warp, (wmi_u64)bytes, owner),
-             wmi_rank_in(warp), wmi_bit_count(warp));
-    }
-    __syncwarp(warp);
-}
 
 WMI_DEVICE void *wm_aligned_alloc(const wm_heap_ref &heap, size_t alignment, size_t bytes,
                                   wmi_site at) {
@@ -68,17 +43,30 @@ WMI_DEVICE size_t wm_usable_size(const wm_heap_ref &heap, const void *memory) {
     return wmi_layout_matches(heap) ? wmi_allocation_bytes(heap, memory) : 0;
 }
 
-WMI_DEVICE void *wm_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, wmi_site at) {
+/* What is left of a realloc once it has its memory. */
+struct wmi_move {
+    void *result;
+    size_t bytes; /* to copy to it */
+    void *old;    /* to free afterwards */
+};
+
+/* A pointer that is not live goes on to wm_free, which reports it. */
+WMI_DEVICE wmi_move wmi_begin_realloc(const wm_heap_ref &heap, void *memory, size_t bytes,
+                                      wmi_site at) {
     const size_t held = wm_usable_size(heap, memory);
     if (held && wmi_resize_in_place(heap, memory, bytes))
-        return memory;
-    /* A pointer that is not live goes on to wm_free, which reports it. */
-    const bool dead = memory && !held;
-    void *moved = dead ? nullptr : wm_malloc(heap, bytes, at);
-    wmi_copy_or_zero(moved, memory, !moved ? 0 : held < bytes ? held : bytes);
-    if (moved || dead)
-        wm_free(heap, memory, at);
-    return moved;
+        return {memory, 0, nullptr};
+    if (memory && !held)
+        return {nullptr, 0, memory};
+    void *moved = wm_malloc(heap, bytes, at);
+    return moved ? wmi_move{moved, held < bytes ? held : bytes, memory} : wmi_move{};
+}
+
+WMI_DEVICE void *wm_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, wmi_site at) {
+    const wmi_move move = wmi_begin_realloc(heap, memory, bytes, at);
+    wmi_copy_or_zero(move.result, memory, move.bytes);
+    wm_free(heap, move.old, at);
+    return move.result;
 }
 
 WMI_DEVICE void *wm_block_malloc(const wm_heap_ref &heap, size_t bytes, wmi_site at) {
@@ -89,6 +77,22 @@ WMI_DEVICE void *wm_block_malloc(const wm_heap_ref &heap, size_t bytes, wmi_site
     void *memory = shared;
     __syncthreads(); /* before the next call overwrites it */
     return memory;
+}
+
+WMI_DEVICE void *wm_block_realloc(const wm_heap_ref &heap, void *memory, size_t bytes,
+                                  wmi_site at) {
+    __shared__ wmi_move shared;
+    __syncthreads(); /* after every thread's last use of `memory`, and of `shared` */
+    if (wmi_thread_in_block() == 0)
+        shared = wmi_begin_realloc(heap, memory, bytes, at);
+    __syncthreads();
+    const wmi_move move = shared;
+    wmi_copy_interleaved(move.result, memory, move.bytes, wmi_thread_in_block(),
+                         wmi_threads_in_block());
+    __syncthreads();
+    if (wmi_thread_in_block() == 0)
+        wm_free(heap, move.old, at);
+    return move.result;
 }
 
 WMI_DEVICE void wm_block_free(const wm_heap_ref &heap, void *memory, wmi_site at) {

@@ -1,108 +1,116 @@
-/* From reserved slots to particular ones: a team of lanes sets vacant bits of its slab together. */
+/* A slab's slot bits: from reserved slots to particular ones, and clearing them again. All of
+ * `warp` makes these calls, and `group` is the lanes that are in this lane's slab. */
 #ifndef WORKMEM_DETAIL_HEAP_CLAIM_CUH
 #define WORKMEM_DETAIL_HEAP_CLAIM_CUH
 
 #include "slab.cuh"
 
-/* Where a team is in its slab. All of its lanes hold the same values. */
-struct wmi_sweep {
-    wmi_u32 slot;
-    wmi_u32 seen; /* bits of that slot's word that are known to be set */
-};
+/* For a lane that has no bit to change. It follows no slot, and no slot follows it. */
+#define WMI_NO_SLOT_BIT (WMI_NONE - 1)
 
-/* The bits of the word in hand that may be vacant, from the sweep's slot to the slab's last. */
-WMI_DEVICE wmi_u32 wmi_bits_ahead(wmi_sweep sweep, wmi_u32 slots) {
-    return ~sweep.seen & wmi_low_bits(slots - sweep.slot / 32 * 32) & ~0u << sweep.slot % 32;
+/* Calls update(word, bits), an atomic, for each lane's slot, and returns whether that slot's bit
+ * was set before. Lanes that hold a row of slots, in order, share one call. */
+template <typename Update>
+WMI_DEVICE bool wmi_update_slot_bit(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 group,
+                                    wmi_u32 page, wmi_u32 slot, Update update) {
+    const wmi_u32 me = 1u << wmi_lane(), before = group & wmi_lanes_before();
+    const wmi_u32 last_slot = __shfl_sync(warp, slot, (int)wmi_highest_bit(before ? before : me));
+    const wmi_u32 heads = group & __ballot_sync(warp, slot != last_slot + 1 || slot % 32 == 0);
+    wmi_u32 was = 0;
+    if (heads & me && slot != WMI_NO_SLOT_BIT) {
+        const wmi_u32 later = heads & ~before & ~me, row = group & ~before & (later - 1) & ~later;
+        was =
+            update(wmi_slot_word(heap, page, slot), wmi_low_bits(wmi_bit_count(row)) << slot % 32);
+    }
+    was = __shfl_sync(warp, was, (int)wmi_highest_bit(heads & (before | me)));
+    return was >> slot % 32 & 1;
 }
 
-/* Bits ahead, one for each lane of the team while they last. `mine` is this lane's. After a wrong
- * guess they are the highest, which later tickets are the least likely to name. */
-WMI_DEVICE wmi_u32 wmi_deal_bits(wmi_u32 team, wmi_sweep sweep, wmi_u32 slots, wmi_u32 &mine) {
-    wmi_u32 ahead = wmi_bits_ahead(sweep, slots), dealt = 0;
-    if (sweep.seen == 0) {
-        mine = 1u << wmi_rank_in(team) << sweep.slot % 32 & ahead;
-        return wmi_low_bits(wmi_bit_count(team)) << sweep.slot % 32 & ahead;
-    }
+/* The place of set bit number `n`, from 0. `bits` has that many. */
+WMI_DEVICE wmi_u32 wmi_nth_bit(wmi_u32 bits, wmi_u32 n) {
+    wmi_u32 place = 0;
+    for (wmi_u32 half = 16; half > 0; half /= 2)
+        if (wmi_bit_count(bits & ~(~0u << (place + half))) <= n)
+            place += half;
+    return place;
+}
+
+/* Where the request that took slot number `first` of a reservation starts to look in a slab that is
+ * not dense. Windows lie far apart for successive requests (by the golden ratio), so that the slab
+ * fills evenly. */
+WMI_DEVICE wmi_u32 wmi_scattered_guess(wmi_u32 first, wmi_u32 last_window) {
+    return __umulhi(first * 0x9e3779b1u, last_window + 1) * WMI_WINDOW_SLOTS + first % 64;
+}
+
+WMI_DEVICE wmi_u32 wmi_in_next_window(wmi_u32 slot, wmi_u32 last_window) {
+    return slot / WMI_WINDOW_SLOTS < last_window ? slot + WMI_WINDOW_SLOTS
+                                                 : slot % WMI_WINDOW_SLOTS;
+}
+
+/* A vacant slot in the window of slot `guess`: the nth, for n = guess % 128, going round. So lanes
+ * with different guesses choose different slots while there are enough, and a row if there is one.
+ * If the window is full it gives WMI_NO_SLOT_BIT, or with `scan` first tries each of the others. */
+WMI_DEVICE wmi_u32 wmi_choose_slot(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 guess,
+                                   wmi_u32 last_window, bool scan) {
+    wmi_u32 n = guess % WMI_WINDOW_SLOTS, first = guess - n;
+    uint4 taken = wmi_load_four(wmi_slot_word(heap, page, first));
     WMI_NO_UNROLL
-    for (; ahead && team; team &= team - 1) {
-        const wmi_u32 bit = 1u << wmi_highest_bit(ahead);
-        ahead &= ~bit;
-        mine = wmi_lowest_bit(team) == wmi_lane() ? bit : mine;
-        dealt |= bit;
+    for (wmi_u32 left = last_window;
+         scan && left > 0 && (taken.x & taken.y & taken.z & taken.w) == ~0u; left--) {
+        first = wmi_in_next_window(first, last_window);
+        taken = wmi_peek_four(wmi_slot_word(heap, page, first));
     }
-    return dealt;
+    const wmi_u32 low = wmi_bit_count(~taken.x) + wmi_bit_count(~taken.y);
+    const wmi_u32 vacant = low + wmi_bit_count(~taken.z) + wmi_bit_count(~taken.w);
+    if (vacant == 0)
+        return WMI_NO_SLOT_BIT;
+    n -= wmi_quotient(n, vacant) * vacant;
+    wmi_u32 bits = ~taken.x, next = ~taken.y;
+    if (n >= low)
+        n -= low, first += 64, bits = ~taken.z, next = ~taken.w;
+    if (n >= wmi_bit_count(bits))
+        n -= wmi_bit_count(bits), first += 32, bits = next;
+    return first + wmi_nth_bit(bits, n);
 }
 
-/* Each lane of a team that is `lost` reads four words, and the team moves to one with room: chosen
- * by `salt`, so that rivals part ways. If there is none, it moves past them all. */
-WMI_DEVICE void wmi_scout(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 team, bool lost,
-                          wmi_u32 page, wmi_u32 slots, wmi_u32 salt, wmi_sweep &sweep) {
-    const wmi_u32 span = (slots + 127) / 128 * 128;
-    wmi_sweep found = {sweep.slot / 128 * 128 + wmi_rank_in(team) * 128, ~0u};
-    if (lost && wmi_rank_in(team) * 128 < span) {
-        found.slot -= found.slot < span ? 0 : span;
-        uint4 words = wmi_load_four(wmi_slot_word(heap, page, found.slot));
-        WMI_NO_UNROLL
-        for (found.seen = words.x; wmi_bits_ahead(found, slots) == 0; found.seen = words.x) {
-            found.slot += 32;
-            if (found.slot % 128 == 0 || found.slot >= slots) {
-                found.seen = ~0u;
-                break;
-            }
-            words = make_uint4(words.y, words.z, words.w, 0);
-        }
-    }
-    const wmi_u32 finders = __ballot_sync(warp, found.seen != ~0u) & team;
-    const int finder = (int)(finders ? wmi_bit_after(finders, salt) : wmi_lane());
-    found.slot = __shfl_sync(warp, found.slot, finder);
-    found.seen = __shfl_sync(warp, found.seen, finder);
-    if (finders) {
-        sweep = found;
-    } else if (lost) {
-        const wmi_u32 next = sweep.slot / 128 * 128 + min(wmi_bit_count(team) * 128, span);
-        sweep.slot = next < span ? next : next - span;
-    }
+/* Sets the bits of `count` slots from `first` on, at most 32, and returns those that were set
+ * already, counted from `first`. */
+WMI_DEVICE wmi_u32 wmi_claim_row(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 first,
+                                 wmi_u32 count) {
+    wmi_u32 *word = wmi_slot_word(heap, page, first);
+    const wmi_u32 row = wmi_low_bits(count), spilled = __funnelshift_l(row, 0, first);
+    const wmi_u32 low = atomicOr(word, row << first % 32);
+    const wmi_u32 high = spilled ? (wmi_u32)atomicOr(word + 1, spilled) : 0;
+    return __funnelshift_r(low, high, first) & row;
 }
 
-/* Sets one vacant bit for each lane of `team`, which has that many slots reserved in the slab at
- * `page`, and returns this lane's slot. A lane outside every team passes a team of zero.
+/* Sets a vacant bit for each lane that has a slot reserved (`needy`) in the slab at `page`, and
+ * returns its slot. If `dense`, a lane first tries slot `guess` itself, without a look.
  *
- * The team sweeps the slab from `slot` on, going round. It ends because the reservation keeps a bit
- * vacant for each lane, which is missed only if a rival claims it and another is freed. */
-WMI_DEVICE wmi_u32 wmi_claim_slots(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 team,
-                                   wmi_u32 page, wmi_u32 slot, wmi_u32 slots) {
-    wmi_sweep sweep = {slot, 0};
-    wmi_acquire(); /* released in wmi_stock_cache; the lane that drew makes the first claim */
-    for (wmi_u32 turn = 0;; turn++) {
-        wmi_u32 mine = 0, before = 0;
-        const wmi_u32 wanted = team ? wmi_deal_bits(team, sweep, slots, mine) : 0;
-        if (team && wmi_rank_in(team) == 0)
-            before = atomicOr(wmi_slot_word(heap, page, sweep.slot), wanted);
-        wmi_acquire(); /* the slots' last contents; released in wmi_release_memory */
-        __syncwarp(warp);
-        before = __shfl_sync(warp, before, (int)(team ? wmi_lowest_bit(team) : wmi_lane()));
-        if (mine & ~before) {
-            slot = sweep.slot / 32 * 32 + wmi_lowest_bit(mine);
-            team = 0;
-        }
-        const wmi_u32 needy = __ballot_sync(warp, team != 0);
-        if (needy == 0)
-            break;
-        team &= needy;
-
-        sweep.seen = before | wanted;
-        if (wanted & before) /* The guess was wrong, so the bits behind it are as likely. */
-            sweep.slot &= ~31u;
-        const bool lost = team && wmi_bits_ahead(sweep, slots) == 0;
-        if (lost)
-            sweep = {(sweep.slot | 31) + 1 < slots ? (sweep.slot | 31) + 1 : 0, 0};
-        /* A team that only ran off the end of its first word will likely find the next
-         * one vacant. */
-        if (__any_sync(warp, lost && (turn > 0 || (wanted & ~before) == 0)))
-            wmi_scout(heap, warp, team, lost, page, slots, (slot + turn) * 0x9e3779b1u >> 27,
-                      sweep);
-    }
-    return slot;
+ * Each attempt moves on a window, going round. They end because the reservation keeps a bit vacant
+ * for each lane, which is missed only if a rival claims it and another is freed. */
+WMI_DEVICE wmi_u32 wmi_claim_slot(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 group, bool needy,
+                                  wmi_u32 page, wmi_u32 guess, bool dense, wmi_u32 last_window) {
+    wmi_acquire(); /* released in wmi_fill_cache */
+    __syncwarp(warp);
+    wmi_retry<2>([&](wmi_u32 turn) {
+        wmi_u32 slot = needy ? guess : WMI_NO_SLOT_BIT;
+        if (needy && (turn > 0 || !dense))
+            slot = wmi_choose_slot(heap, page, guess, last_window, turn < 2);
+        const bool was_set = wmi_update_slot_bit(
+            heap, warp, group, page, slot,
+            [](wmi_u32 *word, wmi_u32 bits) -> wmi_u32 { return atomicOr(word, bits); });
+        if (slot != WMI_NO_SLOT_BIT && !was_set)
+            guess = slot, needy = false;
+        if (!__any_sync(warp, needy))
+            return true;
+        if (needy)
+            guess = wmi_in_next_window(guess, last_window);
+        return false;
+    });
+    wmi_acquire(); /* the slots' last contents; released in wmi_release_memory */
+    __syncwarp(warp);
+    return guess;
 }
 
 #endif

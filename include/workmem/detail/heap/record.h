@@ -1,4 +1,4 @@
-/* What kernels leave for wm_heap_check, and the size that growth leaves for kernels. Reset does not
+/* What kernels leave for wm_heap_check. Reset does not
  * touch it. The counters only rise: the host subtracts what it has already reported. */
 #ifndef WORKMEM_DETAIL_HEAP_RECORD_H
 #define WORKMEM_DETAIL_HEAP_RECORD_H
@@ -36,7 +36,7 @@ typedef struct wmi_incident {
 
 typedef struct wmi_heap_record {
     wmi_u32 foreign_layout; /* of a kernel built from other headers; stays first in every release */
-    wmi_u32 pages;          /* mapped now */
+    wmi_u32 peak_pages;     /* the most that were in use, as wmi_usage_of counts them */
     wmi_u64 padding[15];
     wmi_u64 failed_requests;
     wmi_u64 failed_bytes;

@@ -20,9 +20,9 @@ WMI_DEVICE bool wmi_layout_matches(const wm_heap_ref &heap) {
     return false;
 }
 
-/* One lane writes for all that fail together, so that a million failures stay quick. */
+/* One lane writes for all that fail together on one heap, so that a million failures stay quick. */
 WMI_DEVICE void wmi_record_failure(const wm_heap_ref &heap, wmi_u64 bytes) {
-    const wmi_u32 warp = wmi_active_lanes();
+    const wmi_u32 warp = __match_any_sync(wmi_active_lanes(), (wmi_u64)heap.record);
     wmi_u64 sum = 0, largest = 0;
     WMI_NO_UNROLL
     for (wmi_u32 left = warp; left; left &= left - 1) {

@@ -1,43 +1,60 @@
-/* Finding free pages: by hints and guesses first, which takes no lock, and then by reading the
- * whole pool, which one thread does for all who are waiting. */
+/* Finding free pages: by cursors, hints and guesses, which take no lock and may miss; and by
+ * reading the whole bitmap, which one thread does for all who are waiting. The wmi_take_ and
+ * wmi_search_ calls return the first page, now the caller's and counted in the usage, or WMI_NONE.
+ */
 #ifndef WORKMEM_DETAIL_HEAP_SEARCH_CUH
 #define WORKMEM_DETAIL_HEAP_SEARCH_CUH
 
+#include "../common/retry.cuh"
 #include "page_bitmap.cuh"
 
 enum {
-    WMI_HASTY_TRIES = 32,   /* before a run is sought under the lock */
-    WMI_HASTY_WINDOW = 256, /* places that a try for a short run reads */
+    WMI_HINTED_GUESSES = 3, /* of a run's place, after the first */
+    WMI_GUESS_WINDOW = 256, /* places that a guess for a short run reads */
     WMI_LONG_RUN = 32       /* pages */
 };
 
-/* One page by the stripes' marks, or WMI_NONE. The inner loop ends because it moves to the next
- * word unless a rival has just taken a page of this one. */
-WMI_DEVICE wmi_u32 wmi_take_striped_page(const wm_heap_ref &heap, wmi_u32 pages) {
-    const wmi_u32 stripe_bits = wmi_stripe_bits(pages), stripes = 1u << stripe_bits;
-    const wmi_u32 first = wmi_random();
-    WMI_NO_UNROLL
-    for (wmi_u32 tried = 0; tried < stripes; tried++) {
-        const wmi_u32 stripe = (first + tried) & (stripes - 1);
-        wmi_u32 *mark = wmi_stripe_mark(heap, stripe);
-        if (tried == 1 && wmi_known_short_of(heap, 1))
-            break;
-        const wmi_u32 turn = atomicAdd(mark, 1u);
-        wmi_u32 bit = turn % 32;
-        for (wmi_u32 place = (turn / 32 << stripe_bits) + stripe; place < pages / 32;) {
-            const wmi_u32 word = wmi_filling_order(heap, place);
-            const wmi_u32 before = atomicOr(wmi_bitmap_word(heap, word), 1u << bit);
-            if (!(before >> bit & 1))
-                return word * 32 + bit;
-            if (~before) {
-                bit = wmi_bit_after(~before, wmi_random());
-            } else {
-                place += stripes;
-                wmi_red_max(mark, (place >> stripe_bits) * 32);
-            }
+/* One page of one shard. Each attempt moves to the next word unless a rival has just taken a page
+ * of this one, so they end. If `quick`, it makes only three. */
+template <bool quick>
+WMI_DEVICE wmi_u32 wmi_take_page_of_shard(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 any) {
+    const wmi_u32 shard_bits = wmi_shard_bits_for(pages), shard = any & ((1u << shard_bits) - 1);
+    const wmi_u32 turn = atomicAdd(wmi_cursor(heap, shard), 1u);
+    wmi_u32 place = (turn / 32 << shard_bits) + shard, bit = turn % 32, page = WMI_NONE;
+    const auto attempt = [&](wmi_u32) {
+        if (place >= pages / 32)
+            return true;
+        const wmi_u32 word = wmi_filling_order(heap, place);
+        const wmi_u32 before = atomicOr(wmi_bitmap_word(heap, word), 1u << bit);
+        if (!(before >> bit & 1)) {
+            page = word * 32 + bit;
+            return true;
         }
-    }
-    return WMI_NONE;
+        if (~before) {
+            bit = wmi_bit_after(~before, wmi_random());
+        } else {
+            place += 1u << shard_bits;
+            wmi_red_max(wmi_cursor(heap, shard), (place >> shard_bits) * 32);
+        }
+        return false;
+    };
+    if (quick)
+        wmi_unrolled<3>(attempt);
+    else
+        wmi_retry<0>(attempt);
+    if (page != WMI_NONE)
+        wmi_count_taken(heap, pages, wmi_usage_of(&heap, page, 1));
+    wmi_acquire(); /* released in wmi_clear_pages */
+    return page;
+}
+
+WMI_DEVICE wmi_u32 wmi_take_page(const wm_heap_ref &heap, wmi_u32 pages) {
+    const wmi_u32 first = wmi_random();
+    wmi_u32 page = WMI_NONE;
+    WMI_NO_UNROLL
+    for (wmi_u32 tried = 0; page == WMI_NONE && tried >> wmi_shard_bits_for(pages) == 0; tried++)
+        page = wmi_take_page_of_shard<false>(heap, pages, first + tried);
+    return page;
 }
 
 /* Bit i of the result says that `count` (at most 32) bits of `vacant` are set from bit i on. */
@@ -81,103 +98,104 @@ WMI_DEVICE wmi_u32 wmi_find_pages(const wm_heap_ref &heap, wmi_u32 start, wmi_u3
     return WMI_NONE;
 }
 
-/* Returns WMI_NONE with the search lock held. If another thread has it, waits for that search to
- * end instead, which it does because its holder waits for nothing, and returns how many pages it
- * refused: 0 if it found them. */
-WMI_DEVICE wmi_u32 wmi_lock_search(const wm_heap_ref &heap) {
-    wmi_u32 *lock = &wmi_opaque(heap.search)->lock.word;
-    wmi_u32 seen = wmi_load(lock);
-    if (!(seen & 1) && !((seen = atomicOr(lock, 1u)) & 1))
-        return WMI_NONE;
-    wmi_u32 now;
-    while ((now = wmi_load(lock)) == seen)
-        __nanosleep(2000);
-    return now >> 1 & 0xffffff;
-}
-
-WMI_DEVICE void wmi_unlock_search(const wm_heap_ref &heap, wmi_u32 refused) {
-    wmi_u32 *lock = &wmi_opaque(heap.search)->lock.word;
-    const wmi_u32 next_round = ((wmi_load(lock) >> 25) + 1) << 25;
-    wmi_store(lock, next_round | refused << 1);
-}
-
-/* Where hasty try number `tried` starts to look for a run. `packed` is where it would start if runs
- * lay end to end from page 0. In a new heap they do, and rivals get places that do not overlap.
+/* Where guess number `tried` starts to look for a run, or a number past the heap. `packed` is where
+ * it would start if runs lay end to end from page 0. In a new heap they do, and rivals get places
+ * that do not overlap.
  *
- * Later tries fill holes before they cut up the free middle. A short run picks at random, by turns
- * below `packed` and ever further above it. A long one goes first fit, and hops ever further past
- * the place, `lost`, where a rival came first. */
-WMI_DEVICE wmi_u32 wmi_place_to_try(wmi_u32 pages, wmi_u32 count, wmi_u32 packed, wmi_u32 tried,
-                                    wmi_u32 lost) {
+ * Later guesses fill gaps before they cut up the free middle. A short run looks where one of its
+ * length was freed, and then at random, by turns below `packed` and ever further above it. A long
+ * one goes first fit, and hops ever further past the place, `lost`, where a rival came first. */
+WMI_DEVICE wmi_u32 wmi_guess_place(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 count,
+                                   wmi_u32 packed, wmi_u32 tried, wmi_u32 lost) {
     if (tried == 0)
         return packed;
     if (count >= WMI_LONG_RUN)
         return tried == 1 ? 0 : lost + count * (wmi_random() & wmi_low_bits(min(tried / 2, 10u)));
-    const wmi_u32 reach = packed + ((pages - packed) >> (5 - min(tried / 2, 5u)));
-    const wmi_u32 floor = tried % 2 ? 0 : packed;
+    if (tried <= WMI_HINTED_GUESSES)
+        return min(wmi_take_hint(heap, wmi_freed_runs(heap, count, pages)), pages);
+    const wmi_u32 round = (tried - WMI_HINTED_GUESSES) / 2;
+    const wmi_u32 reach = packed + ((pages - packed) >> (5 - min(round, 5u)));
+    const wmi_u32 floor = (tried - WMI_HINTED_GUESSES) % 2 ? 0 : packed;
     return (floor + __umulhi(wmi_random() << 11, reach - floor)) / count * count;
 }
 
-/* `count` pages in a row, or WMI_NONE. The locked search is first fit from page 0. Once the hasty
- * tries are spent, the loop goes round only when a rival's claim or search has come first. */
-WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 count) {
-    enum { LOCKED = WMI_HASTY_TRIES + 1 };
-    if (wmi_known_short_of(heap, count))
-        return WMI_NONE;
+/* `count` pages in a row, from 2, in at most `guesses` attempts. */
+WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 count,
+                                wmi_u32 guesses) {
     /* A claim that fails hides its pages for a while, so the longest are made under the lock. */
-    const bool hasty = count > 1 && count <= pages / 32;
-    const wmi_u32 packed =
-        hasty ? min(atomicAdd(&wmi_opaque(heap.search)->long_pages.word, count), pages) : pages;
+    if (count > pages / 32)
+        return WMI_NONE;
+    const wmi_usage before = wmi_add_usage(heap, {count, 0});
+    const wmi_u32 used = before.in_runs + before.single;
+    const wmi_u32 packed = min(heap.growable ? used : before.in_runs, pages);
     /* Long runs that ask for more than the heap between them would each read all of it in vain. */
-    wmi_u32 tried = hasty && (packed < pages || count < WMI_LONG_RUN) ? 0 : WMI_HASTY_TRIES;
-    wmi_u32 first = 0, gains = 0;
-    for (;;) {
-        wmi_u32 end = pages;
-        if (tried < WMI_HASTY_TRIES) {
-            first = wmi_place_to_try(pages, count, packed, tried, first);
-            if (tried == 0 || count < WMI_LONG_RUN)
-                end = min(pages, (first + count + (tried ? WMI_HASTY_WINDOW : 0) + 31) / 32 * 32);
-            tried++;
-        } else if (tried != LOCKED) {
-            const wmi_u32 refused = wmi_lock_search(heap);
-            if (refused == WMI_NONE) {
-                tried = LOCKED;
-                gains = wmi_sum_of_gains(heap);
-                first = 0;
-            } else if (refused == 0 || refused > count) {
-                continue;
-            } else {
-                first = WMI_NONE;
-                break;
-            }
-        }
+    if (packed == pages && count >= WMI_LONG_RUN)
+        guesses = 0;
+    guesses = min(guesses, pages / 32); /* more would read a small heap many times over */
+    WMI_NO_UNROLL
+    for (wmi_u32 tried = 0, first = 0; tried < guesses; tried++) {
+        first = wmi_guess_place(heap, pages, count, packed, tried, first);
+        const wmi_u32 window = tried > WMI_HINTED_GUESSES ? WMI_GUESS_WINDOW : 0;
+        const bool first_fit = tried > 0 && count >= WMI_LONG_RUN;
+        const wmi_u32 end = first_fit ? pages : min(pages, (first + count + window + 31) / 32 * 32);
         first = wmi_find_pages(heap, first, end, count);
-        if (first == WMI_NONE ? tried == LOCKED : wmi_claim_pages(heap, first, count))
+        if (first != WMI_NONE && wmi_claim_pages(heap, first, count)) {
+            if (tried == 0 && count < WMI_LONG_RUN) /* it may have been freed here before */
+                wmi_red_and(wmi_hint_leaf(heap, wmi_freed_runs(heap, count, pages), first / 32),
+                            ~(1u << first % 32));
+            wmi_note_usage(heap, pages, used + count);
+            wmi_acquire(); /* released in wmi_clear_pages */
+            return first;
+        }
+        if (first == WMI_NONE && first_fit)
             break;
-        if (first == WMI_NONE && tried > 1 && count >= WMI_LONG_RUN)
-            tried = WMI_HASTY_TRIES;
     }
-    if (tried == LOCKED) {
-        if (first == WMI_NONE)
-            wmi_store(&wmi_opaque(heap.search)->shortage, (wmi_u64)gains << 32 | count);
-        wmi_unlock_search(heap, first == WMI_NONE ? count : 0);
-    }
-    wmi_recount(heap, hasty ? count : 0, first == WMI_NONE ? 0 : count);
-    return first;
+    wmi_count_freed(heap, {count, 0});
+    return WMI_NONE;
 }
 
-/* The first of `count` pages in a row, now the caller's, or WMI_NONE. */
-WMI_DEVICE wmi_u32 wmi_take_pages(const wm_heap_ref &heap, wmi_u32 count) {
-    const wmi_u32 pages = wmi_mapped_pages(heap);
-    if (count > pages)
-        return WMI_NONE;
-    wmi_u32 first = count == 1 ? wmi_take_striped_page(heap, pages) : WMI_NONE;
-    if (first == WMI_NONE) {
-        first = wmi_take_run(heap, pages, count);
-        if (count == 1 && first != WMI_NONE) /* the marks had lost it, and likely its neighbours */
-            wmi_rewind_stripe(heap, wmi_stripe_bits(pages), first);
+/* Takes the search lock, unless a search ends meanwhile that refused `count` pages or fewer. The
+ * inner wait ends because the lock's holder waits for nothing, and the outer loop goes round only
+ * when a rival's search has ended. */
+WMI_DEVICE bool wmi_lock_search(const wm_heap_ref &heap, wmi_u32 count) {
+    wmi_u32 *lock = &wmi_opaque(heap.counters)->search_lock.word;
+    for (;;) {
+        wmi_u32 seen = wmi_load(lock), now;
+        if (!(seen & 1) && !((seen = atomicOr(lock, 1u)) & 1))
+            return true;
+        while ((now = wmi_load(lock)) == seen)
+            __nanosleep(2000);
+        const wmi_u32 refused = now >> 1 & 0xffffff;
+        if (refused > 0 && refused <= count)
+            return false;
     }
-    wmi_acquire(); /* released in wmi_give_pages */
+}
+
+WMI_DEVICE void wmi_unlock_search(const wm_heap_ref &heap, wmi_u32 refused) {
+    wmi_u32 *lock = &wmi_opaque(heap.counters)->search_lock.word;
+    const wmi_u32 next_round = ((wmi_load(lock) >> 25) + 1) << 25;
+    wmi_store(lock, next_round | refused << 1);
+}
+
+/* `count` pages in a row, by first fit from page 0. A failure is remembered until pages are freed.
+ * The loop goes round only when a rival's claim has come first. */
+WMI_DEVICE wmi_u32 wmi_search_pages(const wm_heap_ref &heap, wmi_u32 count) {
+    if (count > wmi_mapped_pages(heap) || !wmi_lock_search(heap, count))
+        return WMI_NONE;
+    const wmi_u32 epoch = wmi_free_epoch(heap), pages = wmi_mapped_pages(heap);
+    wmi_u32 first = 0;
+    do
+        first = wmi_find_pages(heap, first, pages, count);
+    while (first != WMI_NONE && !wmi_claim_pages(heap, first, count));
+    if (first == WMI_NONE)
+        wmi_store(&wmi_opaque(heap.counters)->shortage, (wmi_u64)epoch << 32 | count);
+    wmi_unlock_search(heap, first == WMI_NONE ? count : 0);
+    if (first == WMI_NONE)
+        return WMI_NONE;
+    if (count == 1) /* the cursors had lost it, and likely its neighbours */
+        wmi_rewind_cursor(heap, wmi_shard_bits_for(pages), first);
+    wmi_count_taken(heap, pages, wmi_usage_of(&heap, first, count));
+    wmi_acquire(); /* released in wmi_clear_pages */
     return first;
 }
 

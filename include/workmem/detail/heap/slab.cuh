@@ -1,12 +1,12 @@
-/* A slab's life: opened with every slot reserved, given holes by free, reserved from again, and
- * closed by whoever swaps its state from "all holes" to zero.
+/* A slab's life: opened with every slot reserved, given free slots by free, reserved from again,
+ * and closed by whoever swaps its state from "all slots are free" to zero.
  *
- * A page number from a hint may be stale, so reserving must be harmless on any page. It is: it only
- * lowers the count of holes, which is zero on every page but the first of a live slab. */
+ * A page number from a hint may be stale. Reserving is a compare-and-swap of the whole state, so it
+ * succeeds only on a live slab of the right class. */
 #ifndef WORKMEM_DETAIL_HEAP_SLAB_CUH
 #define WORKMEM_DETAIL_HEAP_SLAB_CUH
 
-#include "search.cuh"
+#include "page_bitmap.cuh"
 #include "tree.cuh"
 
 /* `count` slots reserved in the slab that starts at `page`. */
@@ -15,150 +15,166 @@ struct wmi_reservation {
     wmi_u32 count;
 };
 
-WMI_DEVICE wmi_u32 *wmi_state(const wm_heap_ref &heap, wmi_u32 page) {
-    return &heap.pages[page].state;
-}
-
 WMI_DEVICE wmi_u32 *wmi_slot_word(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 slot) {
-    return heap.slot_bits + ((page << wmi_slot_words_shift(heap.page_shift)) + slot / 32);
+    return heap.slot_bits + (page * heap.page_words + slot / 32);
 }
 
-WMI_DEVICE wmi_tree wmi_hole_tree(const wm_heap_ref &heap, wmi_u32 size_class) {
-    return {heap.hole_trees + size_class * wmi_tree_words(heap.page_bits),
+/* The slabs of a class that have a free slot. */
+WMI_DEVICE wmi_tree wmi_slab_tree(const wm_heap_ref &heap, wmi_u32 size_class) {
+    return {heap.slab_trees + size_class, heap.leaves + size_class, heap.classes, heap.row_leaves,
             wmi_opaque(heap.page_bits)};
 }
 
-/* Ripe slabs, one page long and at least half holes, are worth a cache's while. These hints are
- * unordered and may get lost: the tree of holes still has the slab. */
-struct wmi_ripe_hint {
-    wmi_u32 *word, *rows;
-    wmi_u32 row;
-};
-
-WMI_DEVICE wmi_ripe_hint wmi_ripe_hint_at(const wm_heap_ref &heap, wmi_u32 size_class,
-                                          wmi_u32 word) {
-    const wmi_u32 stripe_bits = wmi_least_stripe_bits(wmi_mapped_pages(heap));
-    const wmi_u32 stripe = word & ((1u << stripe_bits) - 1);
-    return {heap.ripe + ((size_class << (heap.page_bits - 5)) + word),
-            heap.ripe_rows + (stripe * heap.classes + size_class), word >> stripe_bits};
-}
-
-WMI_DEVICE void wmi_mark_ripe(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 page) {
-    const wmi_ripe_hint hint = wmi_ripe_hint_at(heap, size_class, page / 32);
-    wmi_red_or(hint.word, 1u << page % 32);
-    wmi_red_or(hint.rows, 1u << hint.row);
-}
-
-/* Clears `bits` of a word of hints, and says whether any of them was set. */
-WMI_DEVICE bool wmi_unmark_ripe(wmi_ripe_hint hint, wmi_u32 bits) {
-    const wmi_u32 before = atomicAnd(hint.word, ~bits);
-    if ((before & ~bits) == 0)
-        wmi_red_and(hint.rows, ~(1u << hint.row));
-    return (before & bits) != 0;
+/* A slab is partial, and worth a refill, once a quarter of it is free. A steady heap then keeps its
+ * slabs 80 to 88% full. */
+WMI_DEVICE wmi_u32 wmi_partial_threshold(wmi_u32 slot_count) {
+    return (slot_count * 4 + 15) / 16;
 }
 
 /* Makes a slab, with every slot reserved for the caller, of pages that the caller has taken. */
 WMI_DEVICE void wmi_open_slab(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 size_class,
-                              wmi_u32 slots, wmi_u32 pages) {
+                              wmi_u32 pages, wmi_u32 slot_count) {
+    wmi_u32 slot = 0;
     WMI_NO_UNROLL
-    for (wmi_u32 slot = 0; slot < slots; slot += 128)
-        *(uint4 *)wmi_slot_word(heap, page, slot) = make_uint4(0, 0, 0, 0);
+    for (; slot + WMI_WINDOW_SLOTS < slot_count; slot += WMI_WINDOW_SLOTS)
+        wmi_store_four(wmi_slot_word(heap, page, slot), make_uint4(0, 0, 0, 0));
+    const auto padding = [&](wmi_u32 word) {
+        return __funnelshift_lc(0, ~0u, max(slot_count - slot, word * 32) - word * 32);
+    };
+    wmi_store_four(wmi_slot_word(heap, page, slot),
+                   make_uint4(padding(0), padding(1), padding(2), padding(3)));
+    const wmi_u64 state = wmi_slab_state(size_class, pages, slot_count);
     WMI_NO_UNROLL
     for (wmi_u32 back = 0; back < pages; back++)
-        wmi_store(wmi_state(heap, page + back),
-                  (size_class + 1) << WMI_TAG_SHIFT | back << WMI_BACK_SHIFT);
+        wmi_store(heap.states + page + back, state | back << WMI_BACK_SHIFT);
 }
 
-WMI_DEVICE void wmi_open_run(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 pages) {
-    wmi_store(&heap.pages[page].run_pages, pages);
-    wmi_store(wmi_state(heap, page), (wmi_u32)WMI_RUN_TAG << WMI_TAG_SHIFT);
+/* Closes a slab whose slots were all free in `state`, unless someone has reserved one since. */
+WMI_DEVICE bool wmi_close_slab(const wm_heap_ref &heap, wmi_u32 page, wmi_u64 state) {
+    if (atomicCAS(heap.states + page, state, 0ull) != state)
+        return false;
+    wmi_acquire(); /* released by all who freed its slots, in wmi_release_memory or wmi_unreserve */
+    WMI_NO_UNROLL
+    for (wmi_u32 back = 1; back < wmi_slab_pages(state); back++)
+        wmi_store(heap.states + page + back, 0ull);
+    return true;
 }
 
-/* Turns reserved slots, whose bits are clear, into holes; the caller has made a release fence.
+/* Counts reserved slots, whose bits are clear, as free; the caller has made a release fence.
  * Returns how many pages the caller must now give back: the slab's, if that closed it. */
-WMI_DEVICE wmi_u32 wmi_add_holes(const wm_heap_ref &heap, wmi_reservation slots) {
-    const wmi_u32 page = slots.page;
-    const wmi_u32 state = atomicAdd(wmi_state(heap, page), slots.count) + slots.count;
-    const wmi_u32 size_class = (state >> WMI_TAG_SHIFT) - 1;
-    const wmi_u32 holes = state & WMI_HOLES_MASK, before = holes - slots.count;
-    const wmi_shape shape = wmi_class_shape(size_class, heap.page_shift);
+WMI_DEVICE wmi_u32 wmi_add_free_slots(const wm_heap_ref &heap, wmi_reservation freed) {
+    const wmi_u32 page = freed.page;
+    const wmi_u64 state = atomicAdd(heap.states + page, (wmi_u64)freed.count) + freed.count;
+    const wmi_u32 size_class = wmi_state_tag(state) - 1;
+    const wmi_u32 now = wmi_slab_free(state), before = now - freed.count;
+    const wmi_u32 partial = wmi_partial_threshold(wmi_slab_slots(state));
+    WMI_ASSERT(size_class < heap.classes && now <= wmi_slab_slots(state));
+    WMI_ASSERT((state >> WMI_BACK_SHIFT & 0xff) == 0);
 
-    if (holes == shape.slot_count && atomicCAS(wmi_state(heap, page), state, 0u) == state) {
-        wmi_acquire(); /* released by all who added holes before */
+    if (now == wmi_slab_slots(state) && wmi_close_slab(heap, page, state)) {
         if (before > 0)
-            wmi_tree_remove(wmi_hole_tree(heap, size_class), page);
-        if (shape.pages == 1 && before * 2 >= shape.slot_count)
-            wmi_unmark_ripe(wmi_ripe_hint_at(heap, size_class, page / 32), 1u << page % 32);
-        WMI_NO_UNROLL
-        for (wmi_u32 back = 1; back < shape.pages; back++)
-            wmi_store(wmi_state(heap, page + back), 0u);
-        return shape.pages;
+            wmi_tree_remove(wmi_slab_tree(heap, size_class), page);
+        if (before >= partial)
+            wmi_drop_hint(heap, wmi_partial_slabs(size_class, wmi_mapped_pages(heap)), page);
+        return wmi_slab_pages(state);
     }
-    if (shape.pages == 1 && before * 2 < shape.slot_count && holes * 2 >= shape.slot_count)
-        wmi_mark_ripe(heap, size_class, page);
+    if (before < partial && now >= partial)
+        wmi_add_hint(heap, wmi_partial_slabs(size_class, wmi_mapped_pages(heap)), page);
     if (before == 0)
-        wmi_tree_add(wmi_hole_tree(heap, size_class), page);
+        wmi_tree_add(wmi_slab_tree(heap, size_class), page);
     return 0;
 }
 
 /* Undoes a reservation that no lane will claim. */
-WMI_DEVICE void wmi_unreserve(const wm_heap_ref &heap, wmi_reservation slots) {
-    wmi_release(); /* as in free; acquired by whoever reserves these holes or closes the slab */
-    const wmi_u32 emptied = wmi_add_holes(heap, slots);
+WMI_DEVICE void wmi_unreserve(const wm_heap_ref &heap, wmi_reservation unused) {
+    wmi_release(); /* as in free; acquired in wmi_reserve_in or wmi_close_slab */
+    const wmi_u32 emptied = wmi_add_free_slots(heap, unused);
     if (emptied)
-        wmi_give_pages(heap, slots.page, emptied);
+        wmi_give_pages(heap, unused.page, emptied);
 }
 
-/* Reserves all holes of a ripe slab, if a quick look finds one. After a stale hint the slab may be
- * of another class, which `found_class` then tells. */
-WMI_DEVICE wmi_reservation wmi_reserve_ripe(const wm_heap_ref &heap, wmi_u32 size_class,
-                                            wmi_u32 &found_class) {
-    const wmi_u32 pages = wmi_mapped_pages(heap), stripe_bits = wmi_least_stripe_bits(pages);
+/* How many free slots a request wants of one slab. */
+struct wmi_wanted {
+    wmi_u32 size_class : 8;
+    wmi_u32 sixteenths : 7; /* of the slab must be free, and at least one slot */
+    wmi_u32 for_cache : 1;  /* it takes all that are; otherwise one for each lane */
+    wmi_u32 lanes : 16;
+};
+
+WMI_DEVICE wmi_u32 wmi_free_slots_of_class(wmi_u64 state, wmi_u32 size_class) {
+    return wmi_state_tag(state) == size_class + 1 ? wmi_slab_free(state) : 0;
+}
+
+/* Reserves free slots of the slab at `page`, whose state was `state`, and returns how many. It may
+ * fail if rivals change the state twice. */
+WMI_DEVICE wmi_u32 wmi_reserve_in(const wm_heap_ref &heap, wmi_u32 page, wmi_u64 state,
+                                  wmi_wanted wanted) {
+    wmi_u32 reserved = 0;
+    wmi_unrolled<2>([&](wmi_u32) {
+        const wmi_u32 vacant = wmi_free_slots_of_class(state, wanted.size_class);
+        if (vacant == 0 || vacant * 16 < wmi_slab_slots(state) * wanted.sixteenths)
+            return true;
+        const wmi_u32 count = wanted.for_cache ? vacant : min(vacant, (wmi_u32)wanted.lanes);
+        const wmi_u64 expected = state;
+        state = atomicCAS(heap.states + page, expected, expected - count);
+        reserved = state == expected ? count : 0;
+        return reserved > 0;
+    });
+    wmi_acquire(); /* released before these slots were counted as free */
+    return reserved;
+}
+
+/* Whether the reserved slots are likely to be the slab's first, as when what was allocated together
+ * has been freed together. */
+WMI_DEVICE bool wmi_starts_vacant(const wm_heap_ref &heap, wmi_reservation reserved) {
+    return (wmi_load(wmi_slot_word(heap, reserved.page, 0)) & wmi_low_bits(reserved.count)) == 0;
+}
+
+/* Reserves slots of a partial slab, if one look at the hints finds one. Otherwise the count is
+ * zero, and the page is WMI_NONE if the look found no hint at all. */
+WMI_DEVICE wmi_reservation wmi_reserve_partial(const wm_heap_ref &heap, wmi_u32 pages,
+                                               wmi_wanted wanted) {
+    const wmi_u32 page = wmi_take_hint(heap, wmi_partial_slabs(wanted.size_class, pages));
+    if (page >= WMI_STALE_HINT)
+        return {page, 0};
+    wanted.sixteenths = 1;
+    return {page, wmi_reserve_in(heap, page, wmi_load(heap.states + page), wanted)};
+}
+
+/* Reserves slots of any slab of the class. If a share of it must be free, this looks at only a few
+ * slabs. Otherwise it fails only if there is no free slot: each time round, a rival has changed the
+ * slab, or a member that has no free slot has left the tree. */
+WMI_DEVICE wmi_reservation wmi_reserve_any(const wm_heap_ref &heap, wmi_wanted wanted) {
+    const wmi_tree tree = wmi_slab_tree(heap, wanted.size_class);
     WMI_NO_UNROLL
-    for (wmi_u32 tries = 0; tries < 3; tries++) {
-        const wmi_u32 stripe = wmi_random() & ((1u << stripe_bits) - 1);
-        const wmi_u32 rows = wmi_load(wmi_ripe_hint_at(heap, size_class, stripe).rows);
-        if (rows == 0)
+    for (wmi_u32 looks = 0; looks < 4;) {
+        const wmi_u32 page = wmi_tree_pick(tree);
+        if (page == WMI_NONE)
             break;
-        const wmi_u32 word = wmi_bit_after(rows, wmi_random()) << stripe_bits | stripe;
-        const wmi_ripe_hint hint = wmi_ripe_hint_at(heap, size_class, word);
-        const wmi_u32 marked = wmi_load(hint.word);
-        const wmi_u32 bit = marked ? wmi_bit_after(marked, wmi_random()) : 0;
-        if (!wmi_unmark_ripe(hint, 1u << bit))
-            continue;
-        const wmi_u32 page = word * 32 + bit;
-        const wmi_u32 state = atomicAnd(wmi_state(heap, page), ~(wmi_u32)WMI_HOLES_MASK);
-        if (state & WMI_HOLES_MASK) {
-            wmi_acquire(); /* released before these holes were added */
-            found_class = (state >> WMI_TAG_SHIFT) - 1;
-            return {page, state & WMI_HOLES_MASK};
+        const wmi_u64 state = wmi_load(heap.states + page);
+        if (wmi_free_slots_of_class(state, wanted.size_class) == 0) {
+            wmi_tree_prune(tree, page, 0, [&] {
+                return wmi_free_slots_of_class(wmi_load_by_update(heap.states + page),
+                                               wanted.size_class) > 0;
+            });
+        } else if (const wmi_u32 count = wmi_reserve_in(heap, page, state, wanted)) {
+            return {page, count};
+        } else {
+            looks += wanted.sixteenths > 0;
         }
     }
     return {WMI_NONE, 0};
 }
 
-/* Reserves up to `most` holes of one slab of the class. A `choosy` search wants at least a quarter
- * of that, and looks at only a few slabs. The other kind fails only if there is no hole: each time
- * round, a rival has changed the slab or a member that has no holes has left the tree. */
-WMI_DEVICE wmi_reservation wmi_reserve_holes(const wm_heap_ref &heap, wmi_u32 size_class,
-                                             wmi_u32 most, bool choosy) {
-    const wmi_tree tree = wmi_hole_tree(heap, size_class);
-    const auto holes_in = [size_class](wmi_u32 state) {
-        return state >> WMI_TAG_SHIFT == size_class + 1 ? state & WMI_HOLES_MASK : 0;
-    };
-    for (wmi_u32 page, looks = 0; looks < 3 && (page = wmi_tree_pick(tree, choosy)) != WMI_NONE;
-         looks += choosy) {
-        const wmi_u32 state = wmi_load(wmi_state(heap, page));
-        const wmi_u32 count = min(most, holes_in(state));
-        if (count == 0) {
-            wmi_tree_prune(tree, page, 0, wmi_state(heap, page), holes_in);
-        } else if ((!choosy || count * 4 >= most) &&
-                   atomicCAS(wmi_state(heap, page), state, state - count) == state) {
-            wmi_acquire(); /* released before these holes were added */
-            return {page, count};
-        }
-    }
-    return {WMI_NONE, 0};
+/* The first class from `size_class` on whose tree may have a member, or heap.classes. */
+WMI_DEVICE wmi_u32 wmi_next_class_with_room(const wm_heap_ref &heap, wmi_u32 size_class) {
+    const wmi_u32 *roots = heap.slab_trees + WMI_TREE_ROOT * wmi_opaque(heap.classes);
+    WMI_NO_UNROLL
+    for (; size_class < heap.classes; size_class = size_class / 4 * 4 + 4)
+        if (const wmi_u32 filled =
+                wmi_nonzero_words(wmi_load_four(roots + size_class / 4 * 4)) >> size_class % 4)
+            return size_class + wmi_lowest_bit(filled);
+    return heap.classes;
 }
 
 #endif
