@@ -1,11 +1,12 @@
 #!/bin/bash
 # Checks the format of every source file, and runs clang-tidy, shellcheck, ruff and mypy.
-# Checks the manual and the planted faults against the source.
+# Checks the layout and the dependency rule, and the manual and the planted faults against the source.
 # Usage: scripts/lint.sh BUILD_FOLDER [PATH...], where paths narrow clang-tidy, the slow one.
 set -euo pipefail
 work=$(cd "$1" && pwd)/lint
 shift
 cd "$(dirname "$0")/.."
+mkdir -p "$work"
 PATH=$PATH:$PWD/build-tools/bin
 
 frozen='tests/release/[0-9]*'
@@ -29,12 +30,12 @@ files '*.sh' .ci/run | xargs shellcheck || status=1
 files '*.py' | xargs -r ruff check --quiet --no-cache || status=1
 files '*.py' | xargs -r ruff format --check --quiet --no-cache || status=1
 files '*.py' | xargs -r mypy --strict --ignore-missing-imports --cache-dir "$work/mypy" || status=1
+scripts/check_structure.py "$work/.." || status=1
 scripts/api_reference.py --check || status=1
 scripts/check_manual.py || status=1
 scripts/plant.py --check || status=1
 
 # clang-tidy reads each file once, as the host compiler does where it can.
-mkdir -p "$work"
 jq 'map(select(.command | contains("nvcc ") | not)) | unique_by(.file)' \
     "$work/../compile_commands.json" >"$work/compile_commands.json"
 jq -r '.[].file | ltrimstr($root)' --arg root "$PWD/" "$work/compile_commands.json" >"$work/known"
