@@ -80,18 +80,16 @@ WMI_DEVICE void wmi_spread_if_queued(const wm_heap_ref &heap, wmi_u32 size_class
 WMI_DEVICE void wmi_fill_cache(const wm_heap_ref &heap, wmi_u32 cache, bool open,
                                wmi_reservation found, bool dense, wmi_u32 taken) {
     WMI_ASSERT(wmi_cache_is_locked(heap.caches[cache]) && taken <= found.count);
-    wmi_u64 word = 0;
+    wmi_u64 word = (wmi_u64)open << WMI_OPEN_SHIFT;
     if (found.count > 0) {
         if (!open) {
             wmi_red_add(&wmi_opaque(heap.counters)->open_caches.word, 1u);
             wmi_tree_add(wmi_cache_tree(heap), cache);
-            open = true;
         }
-        wmi_release(); /* the slab's metadata; acquired in wmi_claim_slot and wmi_flush_cache */
-        word = (wmi_u64)taken << WMI_TAKEN_SHIFT | (wmi_u64)found.count << WMI_RESERVED_SHIFT |
-               (wmi_u32)dense << WMI_DENSE_SHIFT | found.page;
+        wmi_release(); /* the slab's metadata; acquired in malloc.cuh and wmi_flush_cache */
+        word = wmi_cache_word(found.page, dense, found.count, taken);
     }
-    wmi_store(heap.caches + cache, word | (wmi_u64)open << WMI_OPEN_SHIFT);
+    wmi_store(heap.caches + cache, word);
 }
 
 /* Takes a locked, open cache out of the open ones. Closing shard 2^n also takes the class back to n

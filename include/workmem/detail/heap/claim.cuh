@@ -85,14 +85,13 @@ WMI_DEVICE wmi_u32 wmi_claim_row(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 
 }
 
 /* Sets a vacant bit for each lane that has a slot reserved (`needy`) in the slab at `page`, and
- * returns its slot. If `dense`, a lane first tries slot `guess` itself, without a look.
+ * returns its slot; other lanes get `guess`. If `dense`, a lane first tries slot `guess` itself,
+ * without a look.
  *
  * Each attempt moves on a window, going round. They end because the reservation keeps a bit vacant
  * for each lane, which is missed only if a rival claims it and another is freed. */
 WMI_DEVICE wmi_u32 wmi_claim_slot(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 group, bool needy,
                                   wmi_u32 page, wmi_u32 guess, bool dense, wmi_u32 last_window) {
-    wmi_acquire(); /* released in wmi_fill_cache */
-    __syncwarp(warp);
     wmi_retry<2>([&](wmi_u32 turn) {
         wmi_u32 slot = needy ? guess : WMI_NO_SLOT_BIT;
         if (needy && (turn > 0 || !dense))

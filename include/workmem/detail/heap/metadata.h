@@ -139,6 +139,16 @@ WMI_BOTH wmi_u32 wmi_bitmap_shard_bits(wmi_u32 page_bits) {
  * `dense` is a guess that the vacant slots are the slab's first, so that request n gets slot n. */
 enum { WMI_OPEN_SHIFT = 24, WMI_DENSE_SHIFT = 25, WMI_RESERVED_SHIFT = 26, WMI_TAKEN_SHIFT = 39 };
 
+/* An open cache's. */
+WMI_BOTH wmi_u64 wmi_cache_word(wmi_u32 page, bool dense, wmi_u32 reserved, wmi_u32 taken) {
+    return (wmi_u64)taken << WMI_TAKEN_SHIFT | (wmi_u64)reserved << WMI_RESERVED_SHIFT |
+           (wmi_u32)dense << WMI_DENSE_SHIFT | 1u << WMI_OPEN_SHIFT | page;
+}
+
+WMI_BOTH bool wmi_cache_is_dense(wmi_u64 word) {
+    return (word >> WMI_DENSE_SHIFT & 1) != 0;
+}
+
 WMI_BOTH wmi_u32 wmi_cache_page(wmi_u64 word) {
     return (wmi_u32)word & ((1u << WMI_OPEN_SHIFT) - 1);
 }

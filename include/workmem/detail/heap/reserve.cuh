@@ -9,17 +9,17 @@
 #include "cache.cuh"
 #include "search.cuh"
 
-enum { WMI_NO_CLASS = 127 };
+enum wmi_source { WMI_OLD_SLAB, WMI_NEW_SLAB, WMI_NEW_RUN };
 
-/* A reservation, and of what. A run has no class, and a count of 1. */
+/* A reservation, and of what. A run has a count of 1. */
 struct wmi_supply {
     wmi_reservation reserved;
-    wmi_u32 size_class : 8;
-    wmi_u32 is_new : 1;
+    wmi_source source;
+    bool one_new_page; /* which is still to be counted in the usage */
 };
 
-WMI_DEVICE wmi_supply wmi_reused(wmi_reservation reserved, wmi_wanted wanted) {
-    return {reserved, wanted.size_class, false};
+WMI_DEVICE wmi_supply wmi_reused(wmi_reservation reserved) {
+    return {reserved, WMI_OLD_SLAB, false};
 }
 
 /* Makes a slab of pages that the caller has taken; or a run, if they hold only one slot. */
@@ -32,11 +32,11 @@ WMI_DEVICE wmi_supply wmi_open_pages(const wm_heap_ref &heap, wmi_u32 page, wmi_
             : 1;
     if (slot_count == 1) {
         wmi_store(heap.states + page, wmi_run_state(pages));
-        return {{page, 1}, WMI_NO_CLASS, true};
+        return {{page, 1}, WMI_NEW_RUN, pages == 1};
     }
     WMI_ASSERT(wanted.for_cache || slot_count <= wanted.lanes);
     wmi_open_slab(heap, page, wanted.size_class, pages, slot_count);
-    return {{page, slot_count}, wanted.size_class, true};
+    return {{page, slot_count}, WMI_NEW_SLAB, pages == 1};
 }
 
 /* The usual refill, with no loop: a partial slab, or else one new page. It leaves all else to
@@ -48,9 +48,9 @@ WMI_DEVICE wmi_supply wmi_reserve_quickly(const wm_heap_ref &heap, wmi_u32 entry
     if (wmi_entry_slots(entry) > 1 && !(opens_cache && pressure))
         reused = wmi_reserve_partial(heap, pages, wanted);
     if (reused.page != WMI_NONE || pressure || wmi_entry_pages(entry) != 1)
-        return wmi_reused(reused, wanted);
+        return wmi_reused(reused);
     const wmi_u32 page = wmi_take_page_of_shard<true>(heap, pages, wmi_random());
-    return page == WMI_NONE ? wmi_reused(reused, wanted) : wmi_open_pages(heap, page, 1, wanted);
+    return page == WMI_NONE ? wmi_reused(reused) : wmi_open_pages(heap, page, 1, wanted);
 }
 
 /* Slots of the class, or a run of `least` pages. Unless `may_open`, only slots that are free now.
@@ -64,7 +64,7 @@ WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry
     for (wmi_u32 looks = 0; has_slabs && least < shortage && looks < 3; looks++) {
         const wmi_reservation found = wmi_reserve_partial(heap, wmi_mapped_pages(heap), wanted);
         if (found.count > 0)
-            return wmi_reused(found, wanted);
+            return wmi_reused(found);
         if (found.page == WMI_NONE && length == 1)
             break;
     }
@@ -72,24 +72,23 @@ WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry
     const wmi_u32 pressure = wmi_pressure(heap);
     wanted.sixteenths = least < shortage ? 4 >> pressure : 0;
     bool reuses = has_slabs && (pressure > 0 || least >= shortage), guessed_least = false;
+    while (length >= shortage && length > least)
+        length = max((length + 1) / 2, least), reuses = true, wanted.sixteenths = 0;
+    const bool has_pages = least < shortage;
     for (;;) {
         if (reuses)
             if (const wmi_reservation found = wmi_reserve_any(heap, wanted); found.count > 0)
-                return wmi_reused(found, wanted);
-        if (least >= shortage)
-            return wmi_reused({WMI_NONE, 0}, wanted);
+                return wmi_reused(found);
+        if (!has_pages)
+            return wmi_reused({WMI_NONE, 0});
 
-        wmi_u32 page = WMI_NONE;
-        if (guessed_least)
-            page = wmi_search_pages(heap, least);
-        else if (length == 1)
-            page = wmi_take_page(heap, wmi_mapped_pages(heap));
-        else if (length < shortage)
-            page = wmi_take_run(heap, wmi_mapped_pages(heap), length, length == least ? 32 : 16);
+        const wmi_u32 page = guessed_least ? wmi_search_pages(heap, least)
+                             : length == 1 ? wmi_take_page(heap, wmi_mapped_pages(heap))
+                                           : wmi_take_run(heap, length, length == least);
         if (page != WMI_NONE)
             return wmi_open_pages(heap, page, length, wanted);
         if (guessed_least)
-            return wmi_reused({WMI_NONE, 0}, wanted);
+            return wmi_reused({WMI_NONE, 0});
         guessed_least = length == least;
         length = max((length + 1) / 2, least);
         reuses = has_slabs;
@@ -109,7 +108,7 @@ WMI_DEVICE wmi_supply wmi_reserve_larger(const wm_heap_ref &heap, wmi_u32 alignm
             break;
         wanted.size_class++;
     }
-    return wmi_reused(found, wanted);
+    return wmi_reused(found);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* Finding free pages: by cursors, hints and guesses, which take no lock and may miss; and by
  * reading the whole bitmap, which one thread does for all who are waiting. The wmi_take_ and
- * wmi_search_ calls return the first page, now the caller's and counted in the usage, or WMI_NONE.
- */
+ * wmi_search_ calls return the first page, now the caller's, or WMI_NONE. They count several pages
+ * in the usage, and leave a single one for the caller to count. */
 #ifndef WORKMEM_DETAIL_HEAP_SEARCH_CUH
 #define WORKMEM_DETAIL_HEAP_SEARCH_CUH
 
@@ -9,7 +9,8 @@
 #include "page_bitmap.cuh"
 
 enum {
-    WMI_HINTED_GUESSES = 3, /* of a run's place, after the first */
+    WMI_GUESSES = 16,       /* of a run's place; fewer in a heap that they would read many times */
+    WMI_HINTED_GUESSES = 3, /* of those, after the first */
     WMI_GUESS_WINDOW = 256, /* places that a guess for a short run reads */
     WMI_LONG_RUN = 32       /* pages */
 };
@@ -42,8 +43,6 @@ WMI_DEVICE wmi_u32 wmi_take_page_of_shard(const wm_heap_ref &heap, wmi_u32 pages
         wmi_unrolled<3>(attempt);
     else
         wmi_retry<0>(attempt);
-    if (page != WMI_NONE)
-        wmi_count_taken(heap, pages, wmi_usage_of(&heap, page, 1));
     wmi_acquire(); /* released in wmi_clear_pages */
     return page;
 }
@@ -119,21 +118,20 @@ WMI_DEVICE wmi_u32 wmi_guess_place(const wm_heap_ref &heap, wmi_u32 pages, wmi_u
     return (floor + __umulhi(wmi_random() << 11, reach - floor)) / count * count;
 }
 
-/* `count` pages in a row, from 2, in at most `guesses` attempts. */
-WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 count,
-                                wmi_u32 guesses) {
+/* `count` pages in a row, from 2. It makes twice the guesses if it is `persistent`. */
+WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 count, bool persistent) {
+    const wmi_u32 pages = wmi_mapped_pages(heap);
     /* A claim that fails hides its pages for a while, so the longest are made under the lock. */
     if (count > pages / 32)
         return WMI_NONE;
     const wmi_usage before = wmi_add_usage(heap, {count, 0});
-    const wmi_u32 used = before.in_runs + before.single;
-    const wmi_u32 packed = min(heap.growable ? used : before.in_runs, pages);
+    const wmi_u32 packed = min(before.in_runs + (heap.growable ? before.single : 0), pages);
+    wmi_note_usage(heap, pages, before.in_runs + before.single + count);
     /* Long runs that ask for more than the heap between them would each read all of it in vain. */
-    if (packed == pages && count >= WMI_LONG_RUN)
-        guesses = 0;
-    guesses = min(guesses, pages / 32); /* more would read a small heap many times over */
+    const bool hopeless = packed == pages && count >= WMI_LONG_RUN;
     WMI_NO_UNROLL
-    for (wmi_u32 tried = 0, first = 0; tried < guesses; tried++) {
+    for (wmi_u32 tried = 0, first = 0;
+         !hopeless && tried < min((wmi_u32)WMI_GUESSES << persistent, pages / 32); tried++) {
         first = wmi_guess_place(heap, pages, count, packed, tried, first);
         const wmi_u32 window = tried > WMI_HINTED_GUESSES ? WMI_GUESS_WINDOW : 0;
         const bool first_fit = tried > 0 && count >= WMI_LONG_RUN;
@@ -143,7 +141,6 @@ WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 
             if (tried == 0 && count < WMI_LONG_RUN) /* it may have been freed here before */
                 wmi_red_and(wmi_hint_leaf(heap, wmi_freed_runs(heap, count, pages), first / 32),
                             ~(1u << first % 32));
-            wmi_note_usage(heap, pages, used + count);
             wmi_acquire(); /* released in wmi_clear_pages */
             return first;
         }
@@ -194,7 +191,8 @@ WMI_DEVICE wmi_u32 wmi_search_pages(const wm_heap_ref &heap, wmi_u32 count) {
         return WMI_NONE;
     if (count == 1) /* the cursors had lost it, and likely its neighbours */
         wmi_rewind_cursor(heap, wmi_shard_bits_for(pages), first);
-    wmi_count_taken(heap, pages, wmi_usage_of(&heap, first, count));
+    else
+        wmi_count_taken(heap, pages, {count, 0});
     wmi_acquire(); /* released in wmi_clear_pages */
     return first;
 }

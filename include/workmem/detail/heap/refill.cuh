@@ -1,0 +1,180 @@
+/* What a group's leader does for its group: adds to a cache, waits for its refill, or refills it.
+ */
+#ifndef WORKMEM_DETAIL_HEAP_REFILL_CUH
+#define WORKMEM_DETAIL_HEAP_REFILL_CUH
+
+#include "reserve.cuh"
+
+/* What a leader tries, in order, flushing the caches after each failure. If caches were still open
+ * at the end, it starts again, for three rounds in all. */
+enum {
+    WMI_OWN_CLASS,
+    WMI_OWN_CLASS_AGAIN,
+    WMI_LARGER_CLASS,
+    WMI_STEPS_IN_ROUND,
+    WMI_LAST_STEP = 3 * WMI_STEPS_IN_ROUND - 1
+};
+
+enum {
+    WMI_QUICK_POLLS = 12, /* about 5 µs, or a refill */
+    /* Requests that leave a queue make way for more adds. Past this length none leaves, so that the
+     * cache's 25-bit count cannot wrap. */
+    WMI_LONGEST_QUEUE = 1 << 22
+};
+
+/* A lane's state, kept small because it is live all through the slow path.
+ *
+ * `word` has a cache's format, and serves the group's lanes whose rank is below reserved - taken.
+ * It is what the leader's add found, or a grant of what the leader has reserved itself. For an
+ * unserved leader, a cache's word with taken == reserved means that it holds the lock, and a larger
+ * `taken` that it is queued; a grant means neither. */
+struct wmi_request {
+    wmi_u32 group;
+    wmi_u64 word;
+    wmi_u32 entry;
+    wmi_u32 cache : 20, size_class : 8, step : 4;
+    bool unserved, claimed;
+};
+
+enum wmi_grant { WMI_OWN_SLOTS, WMI_BORROWED, WMI_WHOLE_RUN, WMI_REFUSED };
+
+/* A grant is a word that has slots but is not open, which no cache's can be. It is for at most 32
+ * lanes, and its kind is the number of 64s in both of its counts. */
+WMI_DEVICE wmi_u64 wmi_grant_word(wmi_grant kind, wmi_u32 page, bool dense, wmi_u32 count) {
+    const wmi_u32 first = (kind + 1) * 64;
+    return wmi_cache_word(page, dense, first + count, first) & ~(1ull << WMI_OPEN_SHIFT);
+}
+
+WMI_DEVICE bool wmi_is_grant(wmi_u64 word) {
+    return !wmi_cache_is_open(word) && wmi_cache_reserved(word) > 0;
+}
+
+/* Of a word that has served a lane. */
+WMI_DEVICE wmi_u32 wmi_grant_kind(wmi_u64 word) {
+    return wmi_cache_is_open(word) ? (wmi_u32)WMI_OWN_SLOTS : wmi_cache_taken(word) / 64 - 1;
+}
+
+WMI_DEVICE wmi_u64 wmi_empty_grant(void) {
+    return wmi_grant_word(WMI_OWN_SLOTS, 0, false, 0);
+}
+
+WMI_DEVICE bool wmi_is_queued(const wmi_request &request) {
+    return wmi_cache_is_locked(request.word);
+}
+
+WMI_DEVICE bool wmi_holds_lock(const wmi_request &request) {
+    return !wmi_is_queued(request) && !wmi_is_grant(request.word);
+}
+
+WMI_DEVICE bool wmi_borrows(const wm_heap_ref &heap, const wmi_request &request) {
+    return request.step % WMI_STEPS_IN_ROUND == WMI_LARGER_CLASS &&
+           request.size_class < heap.classes;
+}
+
+/* A group that fills a slab by itself has no use for a cache. */
+WMI_DEVICE void wmi_add_to_cache(const wm_heap_ref &heap, wmi_request &request, wmi_u32 lanes) {
+    request.word = wmi_empty_grant();
+    if (lanes >= wmi_entry_slots(request.entry))
+        return;
+    const wmi_u32 cache = wmi_choose_cache(heap, request.size_class, request.entry, lanes);
+    request.cache = cache;
+    request.word = atomicAdd(heap.caches + cache, (wmi_u64)lanes << WMI_TAKEN_SHIFT);
+}
+
+/* Waits for the refill that a leader is queued behind. If `quick` it may give up, and stay queued.
+ * The wait ends because the lock's holder is at work on the refill. */
+template <bool quick>
+WMI_DEVICE void wmi_wait_for_refill(const wm_heap_ref &heap, wmi_request &request) {
+    wmi_spread_if_queued(heap, request.size_class, request.entry, request.word,
+                         wmi_bit_count(request.group));
+    const auto refilled = [&](wmi_u32) {
+        const wmi_u64 now = wmi_load(heap.caches + request.cache);
+        return (wmi_u32)now != (wmi_u32)request.word || !wmi_cache_is_locked(now);
+    };
+    if (quick && !wmi_unrolled<WMI_QUICK_POLLS>(refilled))
+        return;
+    while (!quick && !refilled(0))
+        __nanosleep(500); /* parts of a split warp that spin can starve the lock's holder */
+    request.word = wmi_empty_grant();
+    request.entry = wmi_class_entry(heap, request.size_class);
+}
+
+WMI_DEVICE wmi_wanted wmi_wanted_by(const wmi_request &request) {
+    return {request.size_class, 0, wmi_holds_lock(request), wmi_bit_count(request.group)};
+}
+
+/* Grants a leader's group what it has found, and unlocks its cache: with the rest if `for_cache`.
+ */
+WMI_DEVICE void wmi_accept(const wm_heap_ref &heap, wmi_request &request, wmi_supply found,
+                           bool for_cache) {
+    const wmi_u32 page = found.reserved.page;
+    const wmi_u32 kept = min(wmi_bit_count(request.group), found.reserved.count);
+    const bool dense =
+        found.source != WMI_OLD_SLAB || (kept > 0 && wmi_starts_vacant(heap, found.reserved));
+    if (wmi_holds_lock(request)) {
+        const bool fills = for_cache && found.source != WMI_NEW_RUN;
+        wmi_fill_cache(heap, request.cache, wmi_cache_is_open(request.word),
+                       {page, fills ? found.reserved.count : 0}, dense, fills ? kept : 0);
+    }
+    const wmi_grant kind = found.source == WMI_NEW_RUN  ? WMI_WHOLE_RUN
+                           : wmi_borrows(heap, request) ? WMI_BORROWED
+                                                        : WMI_OWN_SLOTS;
+    request.word = wmi_grant_word(kind, kept > 0 ? page : 0, dense, kept);
+    if (found.one_new_page) /* only now, so as not to hold the lock meanwhile */
+        wmi_count_taken(heap, wmi_mapped_pages(heap), wmi_usage_of(&heap, page, 1));
+}
+
+/* The usual refill. On failure it returns false, and a lock stays held. */
+WMI_DEVICE bool wmi_refill_quickly(const wm_heap_ref &heap, wmi_request &request) {
+    if (wmi_is_queued(request))
+        return true;
+    const wmi_wanted wanted = wmi_wanted_by(request);
+    const bool opens_cache = wanted.for_cache && !wmi_cache_is_open(request.word);
+    const wmi_supply found = wmi_reserve_quickly(heap, request.entry, opens_cache, wanted);
+    if (found.reserved.count > 0)
+        wmi_accept(heap, request, found, wanted.for_cache);
+    return found.reserved.count > 0;
+}
+
+/* After a step has found nothing: flushes the caches, and says whether to give up. */
+WMI_DEVICE bool wmi_give_up(const wm_heap_ref &heap, wmi_request &request) {
+    if (request.step == WMI_LAST_STEP)
+        return true;
+    if (!wmi_flush_caches(heap) && request.step % WMI_STEPS_IN_ROUND == WMI_LARGER_CLASS)
+        return true;
+    request.step++;
+    return false;
+}
+
+/* The pages that hold `bytes`, or one more than the heap can have. */
+WMI_DEVICE wmi_u32 wmi_pages_for(const wm_heap_ref &heap, size_t bytes) {
+    const wmi_u64 last = (bytes ? bytes - 1 : 0) >> wmi_opaque(heap.page_shift);
+    return (wmi_u32)min(last, (wmi_u64)heap.max_pages) + 1;
+}
+
+/* One step of a leader's search for `bytes`. It holds no lock when it returns. */
+WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, size_t bytes,
+                           wmi_u32 alignment) {
+    wmi_wanted wanted = wmi_wanted_by(request);
+    const bool borrows = wmi_borrows(heap, request), queued = wmi_is_queued(request);
+    if (queued ? wmi_cache_reserved(request.word) > 0 ||
+                     wmi_cache_taken(request.word) >= WMI_LONGEST_QUEUE
+               : !borrows && !wanted.for_cache && wanted.lanes < wmi_entry_slots(request.entry))
+        return;
+    /* With no pages to be had, a queue behind an empty cache would fail one leader at a time, and a
+     * cache that was opened would only have to be flushed again. */
+    const wmi_u32 shortage = wmi_known_shortage(heap), pages = wmi_pages_for(heap, bytes);
+    if (queued && pages < shortage)
+        return;
+    wanted.for_cache &= pages < shortage || wmi_cache_is_open(request.word);
+
+    const wmi_supply found =
+        borrows ? wmi_reserve_larger(heap, alignment, wanted)
+                : wmi_reserve_or_open(heap, request.entry, pages, shortage, wanted);
+    wmi_accept(heap, request, found, wanted.for_cache);
+    if (found.reserved.count == 0 &&
+        (wmi_pages_for(heap, bytes) > heap.max_pages || wmi_give_up(heap, request)))
+        request.word = wmi_grant_word(WMI_REFUSED, 0, true, 32);
+}
+
+#endif
