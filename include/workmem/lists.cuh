@@ -142,10 +142,11 @@ class wm_lists_warp_writer {
     wm_lists_warp_writer &operator=(const wm_lists_warp_writer &) = delete;
     __device__ __forceinline__ ~wm_lists_warp_writer() {
         flush();
-        if (wmi_cursor.leads())
-            wmi_disown_list(wmi_lists, wmi_cursor.list);
-        if (WMI_LISTS_CHECKED)
+        if (WMI_LISTS_CHECKED) {
+            if (wmi_cursor.leads())
+                wmi_disown_list(wmi_lists, wmi_cursor.list);
             __syncwarp(); /* before any lane uses the list again */
+        }
     }
 
     /* Appends the `item` of each lane whose `wanted` is true. */

@@ -93,9 +93,9 @@ struct wmi_thread_cursor {
 
     __device__ __forceinline__ bool push(const wm_lists_ref &lists, const T &item, wmi_site at) {
         if (__builtin_expect(size == capacity, false)) {
-            if (list == WMI_NO_LIST)
-                return false;
-            const wmi_u64 grown = wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
+            const wmi_u64 grown = wmi_opaque(list) == WMI_NO_LIST
+                                      ? 0
+                                      : wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
             if (!grown)
                 return false;
             link = grown;
@@ -128,6 +128,29 @@ struct wmi_thread_cursor {
     }
 };
 
+/* The lanes of the warp that exist and have not exited, all of which call it. */
+WMI_DEVICE wmi_u32 wmi_writer_lanes(void) {
+    return __ballot_sync(~0u, true);
+}
+
+/* wmi_own_list for a warp, whose lanes must name one list. wmi_disown_list by one lane undoes it.
+ */
+WMI_DEVICE wmi_u32 wmi_own_list_as_warp(const wm_lists_ref &lists, size_t list, wmi_u32 item_bytes,
+                                        wmi_site at) {
+    const wmi_u32 lanes = wmi_writer_lanes();
+    const wmi_u64 named = (wmi_u64)lists.wmi_sizes + list * sizeof(wmi_u32);
+    if (__builtin_expect(__match_any_sync(lanes, named) != lanes, false)) {
+        if (wmi_rank_in(lanes) == 0)
+            wmi_record_lists_fault(lists.wmi_faults, WMI_LISTS_LANES_DISAGREE, 1, list, 0, at);
+        return WMI_NO_LIST;
+    }
+    if (!WMI_LISTS_CHECKED)
+        return wmi_own_list(lists, list, item_bytes, at);
+    const wmi_u32 owned = wmi_rank_in(lanes) == 0 ? wmi_own_list(lists, list, item_bytes, at) : 0;
+    __syncwarp(); /* extends that lane's acquire */
+    return __shfl_sync(~0u, owned, (int)wmi_lowest_bit(lanes));
+}
+
 /* A warp's place in its list, the same in every lane. Items wait in the caller's staging array, so
  * that a list which fits there costs one allocation, of its own size. */
 template <class T>
@@ -136,78 +159,65 @@ struct wmi_warp_cursor {
 
     T *staging;
     wmi_u32 room, staged = 0;
-    wmi_u32 lanes = __ballot_sync(~0u, true); /* those that exist and have not exited */
-    wmi_u32 list = WMI_NO_LIST, size = 0;
+    wmi_u32 list, size = 0;
     wmi_u64 link = 0;
     bool complete = true; /* no item has been refused */
 
     __device__ __forceinline__ wmi_warp_cursor(const wm_lists_ref &lists, size_t number, T *array,
                                                wmi_u32 length, wmi_site at)
-        : staging(array), room(length) {
-        const wmi_u64 named = (wmi_u64)lists.wmi_sizes + number * sizeof(wmi_u32);
-        const bool agreed = __match_any_sync(lanes, named) == lanes;
-        if (leads()) {
-            if (agreed)
-                list = wmi_own_list(lists, number, item_bytes, at);
-            else
-                wmi_record_lists_fault(lists.wmi_faults, WMI_LISTS_LANES_DISAGREE, 1, number, 0,
-                                       at);
-        }
-        __syncwarp(lanes);
-        list = __shfl_sync(lanes, list, (int)wmi_lowest_bit(lanes));
+        : staging(array), room(length), list(wmi_own_list_as_warp(lists, number, item_bytes, at)) {
         if (list != WMI_NO_LIST) {
             size = lists.wmi_sizes[list];
             link = lists.wmi_links[list];
         }
     }
 
-    __device__ __forceinline__ bool leads() const {
-        return wmi_rank_in(lanes) == 0;
+    __device__ __forceinline__ static bool leads() {
+        return wmi_rank_in(wmi_writer_lanes()) == 0;
     }
 
     __device__ __forceinline__ void push_if(const wm_lists_ref &lists, bool wanted, const T &item,
                                             wmi_site at) {
-        if (__builtin_expect(staged > room - 32, false))
-            flush(lists, at);
         const wmi_u32 pushing = __ballot_sync(~0u, wanted);
         if (wanted)
             staging[staged + wmi_rank_in(pushing)] = item;
         staged += wmi_bit_count(pushing);
+        if (__builtin_expect(staged > room - 32, false))
+            flush(lists, at);
     }
 
     /* Moves the staged items to the list: all, or as many as it already has room for. */
     __device__ __forceinline__ void flush(const wm_lists_ref &lists, wmi_site at) {
-        const wmi_u32 count = staged;
+        const wmi_u32 needed = size + staged, start = size;
         staged = 0;
-        if (list == WMI_NO_LIST) {
+        if (wmi_opaque(list) == WMI_NO_LIST) {
             complete = false;
             return;
         }
-        lanes = __ballot_sync(~0u, true);
         __syncwarp(); /* the staged items; and every lane has read the size and the link */
-        const wmi_u64 old_link = link;
-        const wmi_u32 fit = min(count, wmi_list_capacity(link, item_bytes) - size);
-        wmi_u32 accepted = count;
-        if (fit < count) {
-            wmi_u64 grown = 0;
-            if (leads())
-                grown = wmi_grow_owned(lists, list, link, size + count, item_bytes, at);
+        const wmi_segment last = wmi_segment_of(lists, list, link, item_bytes);
+        size = min(needed, last.end);
+        copy(wmi_item_in<T>(last, start), staging, size - start);
+        if (size < needed) {
+            const wmi_u64 mine =
+                leads() ? wmi_grow_owned(lists, list, link, needed, item_bytes, at) : 0;
             __syncwarp(); /* extends the leader's acquire in wm_malloc */
-            grown = __shfl_sync(~0u, grown, (int)wmi_lowest_bit(lanes));
-            link = grown ? grown : link;
-            accepted = grown ? count : fit;
+            const wmi_u64 grown = __shfl_sync(~0u, mine, (int)wmi_lowest_bit(wmi_writer_lanes()));
             complete &= grown != 0;
+            if (grown) {
+                link = grown;
+                copy((T *)(lists.wmi_heap.base + wmi_link_offset(link)), staging + (size - start),
+                     needed - size);
+                size = needed;
+            }
         }
-        copy(wmi_item_in<T>(wmi_segment_of(lists, list, old_link, item_bytes), size), staging, fit);
-        copy((T *)wmi_segment_of(lists, list, link, item_bytes).items, staging + fit,
-             accepted - fit);
-        size += accepted;
         if (leads())
             lists.wmi_sizes[list] = size;
         __syncwarp(); /* before the staging array is reused, or the list is read */
     }
 
-    __device__ __forceinline__ void copy(T *to, const T *from, wmi_u32 count) const {
+    __device__ __forceinline__ static void copy(T *to, const T *from, wmi_u32 count) {
+        const wmi_u32 lanes = wmi_writer_lanes();
         WMI_NO_UNROLL
         for (wmi_u32 i = wmi_rank_in(lanes); i < count; i += wmi_bit_count(lanes))
             to[i] = from[i];
