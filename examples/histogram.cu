@@ -2,7 +2,7 @@
  * shared memory while they fit and in leased global memory after that. */
 #include "support/example.h"
 
-#include <workmem/workmem.cuh>
+#include <workmem/workmem.hpp>
 
 #include <vector>
 
@@ -59,28 +59,24 @@ static void compare(unsigned bin_count, wm_pool *pool, unsigned blocks, unsigned
     unsigned *counts;
     CHECK_CUDA(cudaMalloc(&counts, bin_count * sizeof *counts));
 
-    wm_array arrays[] = {WM_PER_BLOCK(unsigned, bin_count)};
-    arrays[BINS].flags = WM_ZEROED;
+    wm_array bins = WM_PER_BLOCK(unsigned, bin_count);
+    bins.flags = WM_ZEROED;
     wm_plan_options options = WM_PLAN_OPTIONS_INIT;
     options.pool = pool;
-    wm_plan *plan;
-    CHECK_WM(wm_plan_create(&plan, WM_KERNEL(histogram), THREADS, arrays, 1, &options));
+    const wm::plan plan(WM_KERNEL(histogram), THREADS, {bins}, options);
 
-    [[maybe_unused]] const float ours = checked_time(expected, counts, [&] {
-        CHECK_WM(wm_launch(plan, WM_KERNEL(histogram), blocks, 0, keys, counts));
-    });
-    CHECK_WM(wm_plan_check(plan, 0));
+    [[maybe_unused]] const float ours = checked_time(
+        expected, counts, [&] { plan.launch(WM_KERNEL(histogram), blocks, 0, keys, counts); });
+    plan.check();
     [[maybe_unused]] const float direct = checked_time(
         expected, counts, [&] { LAUNCH(count_directly, blocks, THREADS, keys, counts); });
 
-    wm_plan_info info = WM_PLAN_INFO_INIT;
-    CHECK_WM(wm_plan_get_info(plan, blocks, &info));
+    const wm_plan_info info = plan.info(blocks);
     printf("%9u  %-6s  %7.1f MB  exact", bin_count, info.on_chip ? "shared" : "global",
            (double)info.scratch_bytes / 1e6);
     if (ON_GPU)
         printf("  %7.3f ms, against %.3f ms by global atomics", ours, direct);
     puts("");
-    CHECK_WM(wm_plan_destroy(plan));
     CHECK_CUDA(cudaFree(counts));
 }
 
@@ -90,14 +86,12 @@ int main(int, char **argv) {
     unsigned *keys;
     CHECK_CUDA(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
     CHECK_CUDA(cudaMalloc(&keys, KEYS * sizeof *keys));
-    wm_pool *pool; /* for all of the plans below */
-    CHECK_WM(wm_pool_create(&pool, 1 << 30, NULL));
+    const wm::pool pool(1 << 30); /* for all of the plans below */
 
     printf("%d keys.\n%9s  %-6s  %10s\n", KEYS, "bins", "are in", "scratch");
     for (const unsigned bin_count : {256, 20001, 58112, 58113, 1000000})
         compare(bin_count, pool, SIZED(sms, 4), keys);
 
-    CHECK_WM(wm_pool_destroy(pool));
     CHECK_CUDA(cudaFree(keys));
     return 0;
 }

@@ -1,8 +1,8 @@
 /* An adaptive median filter, which removes salt-and-pepper noise and keeps detail. Each thread
  * sorts a window whose size is known only at run time, so it cannot be a local array. */
-#include "support/example.h"
+#include "support/device_array.h"
 
-#include <workmem/workmem.cuh>
+#include <workmem/workmem.hpp>
 
 #include <errno.h>
 #include <getopt.h>
@@ -74,32 +74,19 @@ __global__ void median(Space space, picture shape, const sample *in, sample *out
 
 static const dim3 block(32, 8);
 
-static wm_plan *plan_for(int side) {
-    wm_array arrays[] = {WM_PER_THREAD(sample, side, side)};
-    wm_plan *plan;
-    CHECK_WM(wm_plan_create(&plan, WM_KERNEL(median), block, arrays, 1, NULL));
-    return plan;
+static wm::plan plan_for(int side) {
+    return {WM_KERNEL(median), block, {WM_PER_THREAD(sample, side, side)}};
 }
 
 static std::vector<sample> filter(picture shape, const std::vector<sample> &noisy, int side) {
-    sample *in, *out;
-    CHECK_CUDA(cudaMalloc(&in, noisy.size()));
-    CHECK_CUDA(cudaMalloc(&out, noisy.size()));
-    CHECK_CUDA(cudaMemcpy(in, noisy.data(), noisy.size(), cudaMemcpyHostToDevice));
-    CHECK_CUDA(cudaMemcpy(out, in, noisy.size(), cudaMemcpyDeviceToDevice)); /* for the alpha */
+    const device_array<sample> in(noisy), out(noisy); /* which keeps the alpha */
     const dim3 grid((shape.width - 1) / block.x + 1, (shape.height - 1) / block.y + 1,
                     shape.colours());
-    wm_plan *plan = plan_for(side);
+    const wm::plan plan = plan_for(side);
     CHECK_WM(wm_plan_print(plan, grid, stdout));
-    CHECK_WM(wm_launch(plan, WM_KERNEL(median), grid, 0, shape, in, out));
-    CHECK_WM(wm_plan_check(plan, 0));
-    CHECK_WM(wm_plan_destroy(plan));
-
-    std::vector<sample> cleaned(noisy.size());
-    CHECK_CUDA(cudaMemcpy(cleaned.data(), out, cleaned.size(), cudaMemcpyDeviceToHost));
-    CHECK_CUDA(cudaFree(in));
-    CHECK_CUDA(cudaFree(out));
-    return cleaned;
+    plan.launch(WM_KERNEL(median), grid, 0, shape, in.data(), out.data());
+    plan.check();
+    return out.to_host();
 }
 
 static std::vector<sample> filter_on_cpu(picture shape, const std::vector<sample> &noisy,
@@ -117,12 +104,9 @@ static std::vector<sample> filter_on_cpu(picture shape, const std::vector<sample
 static void show_where_windows_go(void) {
     puts("   window  is in   blocks an SM");
     for (const int side : {3, 7, 15, 29, 31, 63}) {
-        wm_plan *plan = plan_for(side);
-        wm_plan_info info = WM_PLAN_INFO_INIT;
-        CHECK_WM(wm_plan_get_info(plan, 1, &info));
+        const wm_plan_info info = plan_for(side).info(1);
         printf("  %2d x %2d  %s  %u\n", side, side, info.on_chip ? "shared" : "global",
                info.blocks_per_sm);
-        CHECK_WM(wm_plan_destroy(plan));
     }
 }
 

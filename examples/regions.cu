@@ -5,7 +5,7 @@
  * The heap gives each what it asks for. Choose a workspace when the sizes are alike. */
 #include "support/example.h"
 
-#include <workmem/workmem.cuh>
+#include <workmem/workmem.hpp>
 
 #include <vector>
 
@@ -67,10 +67,10 @@ static __global__ void with_heap(wm_heap_ref heap, const unsigned char *picture,
     if (number >= REGIONS)
         return;
     const region r = pick(picture, number);
-    auto *table = (unsigned *)wm_malloc(heap, sizeof(unsigned) * r.width * r.height);
+    unsigned *table = wm_new_array<unsigned>(heap, (size_t)r.width * r.height);
     if (table && out)
         out[number] = brightest(table, picture, r);
-    wm_free(heap, table);
+    wm_delete_array(heap, table);
 }
 
 static __global__ void with_malloc(const unsigned char *picture, unsigned *out) {
@@ -142,21 +142,19 @@ static void try_workspaces(const job &work) {
     const wm_array worst_case = WM_PER_THREAD(unsigned, HEIGHT, WIDTH);
     wm_plan_options options = WM_PLAN_OPTIONS_INIT;
     options.budget = BUDGET;
-    wm_plan *plan;
-    CHECK(wm_plan_create(&plan, WM_KERNEL(with_workspace), 256, &worst_case, 1, &options) ==
+    wm_plan *refused;
+    CHECK(wm_plan_create(&refused, WM_KERNEL(with_workspace), 256, &worst_case, 1, &options) ==
           WM_ERROR_NO_MEMORY);
     printf("%-26s refused:\n  %s\n", "workspace, blocks of 256", wm_last_error());
 
     const unsigned blocks = (REGIONS + 31) / 32;
-    CHECK_WM(wm_plan_create(&plan, WM_KERNEL(with_workspace), 32, &worst_case, 1, &options));
+    const wm::plan plan(WM_KERNEL(with_workspace), 32, {worst_case}, options);
     report("workspace, blocks of 32", work, false, [&](unsigned *out) {
-        CHECK_WM(wm_launch(plan, WM_KERNEL(with_workspace), blocks, 0, work.picture, out));
+        plan.launch(WM_KERNEL(with_workspace), blocks, 0, work.picture, out);
     });
-    CHECK_WM(wm_plan_check(plan, 0));
-    wm_plan_info info = WM_PLAN_INFO_INIT;
-    CHECK_WM(wm_plan_get_info(plan, blocks, &info));
-    printf("  but only %zu of its %u blocks can run at a time\n", info.slot_count, blocks);
-    CHECK_WM(wm_plan_destroy(plan));
+    plan.check();
+    printf("  but only %zu of its %u blocks can run at a time\n", plan.info(blocks).slot_count,
+           blocks);
 }
 
 int main(int, char **argv) {
@@ -166,13 +164,10 @@ int main(int, char **argv) {
     try_workspaces(work);
 
     const unsigned blocks = (REGIONS + 255) / 256;
-    wm_heap *heap;
-    CHECK_WM(wm_heap_create(&heap, BUDGET, NULL));
-    report("workmem's heap", work, true, [&](unsigned *out) {
-        LAUNCH(with_heap, blocks, 256, wm_heap_get_ref(heap), work.picture, out);
-    });
-    CHECK_WM(wm_heap_check(heap, 0));
-    CHECK_WM(wm_heap_destroy(heap));
+    const wm::heap heap(BUDGET);
+    report("workmem's heap", work, true,
+           [&](unsigned *out) { LAUNCH(with_heap, blocks, 256, heap.ref(), work.picture, out); });
+    heap.check();
 
     report("built-in malloc", work, true,
            [&](unsigned *out) { LAUNCH(with_malloc, blocks, 256, work.picture, out); });

@@ -4,7 +4,7 @@
  * fraction of that, and adding each value in as it is made takes none, and a tenth of the time. */
 #include "support/example.h"
 
-#include <workmem/workmem.cuh>
+#include <workmem/workmem.hpp>
 
 static const unsigned blocks = SIZED(1024, 6), threads = SIZED(1024, 64);
 static const unsigned bins = SIZED(1440, 20), length = bins * 3;
@@ -69,47 +69,43 @@ static void check(const double *result) {
 
 /* Runs one way twice, as the first launch of a plan also takes its memory. */
 template <class Kernel, class... Extra>
-static void run(const char *way, Kernel kernel, const wm_array *arrays, size_t count,
+static void run(const char *way, Kernel kernel, const std::vector<wm_array> &arrays,
                 size_t own_bytes, Extra... extra) {
-    wm_plan *plan;
+    const wm::plan plan(kernel, threads, arrays);
     double *result;
-    CHECK_WM(wm_plan_create(&plan, kernel, threads, arrays, count, NULL));
     CHECK_CUDA(cudaMalloc(&result, length * sizeof *result));
-    CHECK_WM(wm_launch(plan, kernel, blocks, 0, step, result, extra...));
+    plan.launch(kernel, blocks, 0, step, result, extra...);
     const example_timer timer = timer_start();
-    CHECK_WM(wm_launch(plan, kernel, blocks, 0, step, result, extra...));
+    plan.launch(kernel, blocks, 0, step, result, extra...);
     const float milliseconds = timer_stop(timer);
-    CHECK_WM(wm_plan_check(plan, 0));
+    plan.check();
     check(result);
 
-    wm_plan_info info = WM_PLAN_INFO_INIT;
-    CHECK_WM(wm_plan_get_info(plan, blocks, &info));
-    printf("%-10s  %12.4f MB", way, (double)(own_bytes + info.pool_bytes) / 1e6);
+    printf("%-10s  %12.4f MB", way, (double)(own_bytes + plan.info(blocks).pool_bytes) / 1e6);
     if (ON_GPU)
         printf("  %6.2f ms", milliseconds);
     printf("  right\n");
     CHECK_CUDA(cudaFree(result));
-    CHECK_WM(wm_plan_destroy(plan));
 }
 
 int main(int, char **argv) {
     example_start(argv);
     printf("Summing %u x 3 doubles from each of %u x %u threads:\n", bins, blocks, threads);
 
-    wm_array stored[] = {WM_REDUCTION(double, WM_SUM, bins, 3), WM_PER_THREAD(double, bins, 3)};
-    stored[MINE].flags = SIZED(0, WM_GLOBAL); /* the small arrays would fit on chip */
+    const wm_array total = WM_REDUCTION(double, WM_SUM, bins, 3);
+    wm_array mine = WM_PER_THREAD(double, bins, 3);
+    mine.flags = SIZED(0, WM_GLOBAL); /* the small arrays would fit on chip */
     const size_t bytes = sizeof(double) * length * threads * blocks;
     double *buffer;
     if (cudaMalloc(&buffer, bytes) == cudaSuccess) {
-        run("whole grid", WM_KERNEL(whole_grid), stored, 1, bytes, buffer);
+        run("whole grid", WM_KERNEL(whole_grid), {total}, bytes, buffer);
         CHECK_CUDA(cudaFree(buffer));
     } else {
         printf("whole grid  %12.4f MB  %s\n", (double)bytes / 1e6,
                cudaGetErrorString(cudaGetLastError()));
     }
-    run("leased", WM_KERNEL(leased), stored, 2, 0);
+    run("leased", WM_KERNEL(leased), {total, mine}, 0);
 
-    const wm_array total = WM_REDUCTION(double, WM_SUM | WM_STREAMED, bins, 3);
-    run("streamed", WM_KERNEL(streamed), &total, 1, 0);
+    run("streamed", WM_KERNEL(streamed), {WM_REDUCTION(double, WM_SUM | WM_STREAMED, bins, 3)}, 0);
     return 0;
 }

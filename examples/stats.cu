@@ -3,7 +3,7 @@
  * troughs of 17, and the total energy. */
 #include "support/example.h"
 
-#include <workmem/workmem.cuh>
+#include <workmem/workmem.hpp>
 
 #include <math.h>
 
@@ -90,14 +90,12 @@ int main(int, char **argv) {
     for (unsigned i = 0; i < length; i++)
         earlier[i] = 1000 + i;
 
-    const wm_array arrays[] = {WM_REDUCTION(unsigned, WM_SUM, cells.x, cells.y, cells.z),
-                               WM_REDUCTION(float, WM_MAX, PEAKS),
-                               WM_REDUCTION(float, WM_MIN, TROUGHS),
-                               WM_REDUCTION(double, WM_SUM | WM_REPEATABLE, 1)};
-    wm_plan *plan;
-    CHECK_WM(wm_plan_create(&plan, WM_KERNEL(survey), block, arrays, 4, NULL));
-    CHECK_WM(wm_launch(plan, WM_KERNEL(survey), grid, 0, width, height, earlier, histogram, out));
-    CHECK_WM(wm_plan_check(plan, 0));
+    const wm::plan plan(WM_KERNEL(survey), block,
+                        {WM_REDUCTION(unsigned, WM_SUM, cells.x, cells.y, cells.z),
+                         WM_REDUCTION(float, WM_MAX, PEAKS), WM_REDUCTION(float, WM_MIN, TROUGHS),
+                         WM_REDUCTION(double, WM_SUM | WM_DETERMINISTIC, 1)});
+    plan.launch(WM_KERNEL(survey), grid, 0, width, height, earlier, histogram, out);
+    plan.check();
     CHECK_WM(wm_plan_print(plan, grid, stdout));
 
     printf(
@@ -108,7 +106,6 @@ int main(int, char **argv) {
         CHECK(histogram[i] == earlier[i]);
     printf("All four agree with the CPU.\n");
 
-    CHECK_WM(wm_plan_destroy(plan));
     CHECK_CUDA(cudaFree(earlier));
     CHECK_CUDA(cudaFree(histogram));
     CHECK_CUDA(cudaFree(out));
