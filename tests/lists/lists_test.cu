@@ -55,10 +55,7 @@ static __global__ void push_to_either(const __grid_constant__ wm_lists_ref a,
 }
 
 static void each_lane_may_have_its_own_lists(void) {
-    const fixture a(1 + BLOCK, sizeof(unsigned));
-    fixture b = a;
-    assert_ok(wm_lists_create(&b.lists, a.heap, a.count, sizeof(unsigned), NULL));
-    b.ref = wm_lists_get_ref(b.lists);
+    const fixture a(1 + BLOCK, sizeof(unsigned)), b(1 + BLOCK, sizeof(unsigned));
     const unsigned blocks = SIZED(1000, 3);
     LAUNCH(push_to_either, blocks, BLOCK, a.ref, b.ref);
     rows<unsigned> expected[2] = {rows<unsigned>(a.count), rows<unsigned>(a.count)};
@@ -68,8 +65,8 @@ static void each_lane_may_have_its_own_lists(void) {
         expected[mix(k / 40) % 2][1 + k / 40].push_back(k % 40);
     assert_same_rows(exported<unsigned>(a, WM_SORT_UNSIGNED), expected[1]);
     assert_same_rows(exported<unsigned>(b, WM_SORT_UNSIGNED), expected[0]);
-    assert_ok(wm_lists_destroy(b.lists));
     a.finish();
+    b.finish();
 }
 
 template <class T>
