@@ -190,10 +190,12 @@ static inline wm_kernel wm_kernel_of(const void *general, const void *on_chip) {
 /* The options of wm_plan_create. */
 typedef struct wm_plan_options {
     size_t struct_size;
-    wm_pool *pool;          /* NULL: the plan has a pool of its own, */
-    size_t budget;          /* with this budget */
-    unsigned blocks_per_sm; /* spill arrays as needed to keep this many blocks resident */
-    unsigned slot_numbers;  /* nonzero: wm_slot() works wherever the arrays are */
+    wm_pool *pool; /* NULL: the plan has a pool of its own, */
+    size_t budget; /* with this budget */
+    /* Spill arrays as needed to keep this many blocks resident. With 0, a plan that needs a slot
+     * anyway may spill more for the sake of occupancy; with 1, all that fits stays on chip. */
+    unsigned blocks_per_sm;
+    unsigned slot_numbers; /* nonzero: wm_slot() works wherever the arrays are */
     /* Blocks that wait for each other must not wait for slots, so with either of these the budget
      * has to hold a slot for every block of the grid. */
     unsigned cooperative; /* nonzero: launch cooperatively */
@@ -293,7 +295,7 @@ typedef enum wm_reason {
     WM_REASON_FITS = 1,
     WM_REASON_ASKED = 2,     /* by WM_SHARED, WM_GLOBAL or WM_ON_DEMAND */
     WM_REASON_TOO_LARGE = 3, /* for the shared memory that earlier arrays left */
-    WM_REASON_RESIDENCY = 4  /* it would fit, but not with blocks_per_sm blocks resident */
+    WM_REASON_RESIDENCY = 4  /* it would fit, but would leave too few blocks resident */
 } wm_reason;
 
 /* Where one array is. */

@@ -243,6 +243,25 @@ void wmi_layout_spill(wmi_layout *layout, size_t limit, size_t device_limit) {
     pack(layout, WMI_LOCATION_SLOT);
 }
 
+void wmi_layout_evict(wmi_layout *layout, size_t limit) {
+    for (size_t i = 0; i < layout->count; i++)
+        if (wmi_may_move(&layout->arrays[i]))
+            layout->arrays[i].location = WMI_LOCATION_SLOT;
+    for (size_t i = 0; i < layout->count; i++) {
+        wmi_placed_array *array = &layout->arrays[i];
+        if (!wmi_may_move(array))
+            continue;
+        array->location = WMI_LOCATION_SHARED;
+        pack(layout, WMI_LOCATION_SHARED);
+        if (wmi_layout_shared_bytes(layout) > limit) {
+            array->location = WMI_LOCATION_SLOT;
+            array->reason = WM_REASON_RESIDENCY;
+        }
+    }
+    pack(layout, WMI_LOCATION_SHARED);
+    pack(layout, WMI_LOCATION_SLOT);
+}
+
 unsigned wmi_layout_select(const wmi_layout *layout, wmi_location location, unsigned flags) {
     unsigned selected = 0;
     for (size_t i = 0; i < layout->count; i++)

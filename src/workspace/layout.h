@@ -12,6 +12,11 @@ wm_status wmi_layout_read(const char *call, wmi_layout *layout, const wm_array *
  * fit in `limit`. An array that would have fitted `device_limit` is said to yield to residency. */
 void wmi_layout_spill(wmi_layout *layout, size_t limit, size_t device_limit);
 
+/* Of the arrays that are on chip by choice, keeps those that fit in `limit`, earlier ones first,
+ * and moves the others to the slot. A reduction's bins stay, as they would otherwise be shared by
+ * the grid. */
+void wmi_layout_evict(wmi_layout *layout, size_t limit);
+
 /* The dynamic shared memory that the arrays need, with the room to align them. */
 size_t wmi_layout_shared_bytes(const wmi_layout *layout);
 

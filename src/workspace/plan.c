@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/sized.h"
 #include "reduction.h"
+#include "residency.h"
 
 #include <stdlib.h>
 
@@ -104,7 +105,14 @@ static wm_status place(const char *call, wm_plan *plan, const wmi_instance *gene
     const size_t bytes = wmi_layout_shared_bytes(&plan->layout);
     if (bytes > 0 && bytes + record > plan->shared_limit)
         return refuse_must_be_shared(call, plan, general, record);
-    plan->space.wmi.shared_bytes = (wmi_u32)(bytes + record);
+    if (slot_mode_of(plan) == WMI_SLOT_LEASED_AT_ENTRY && plan->options.blocks_per_sm == 0) {
+        const wm_pool *pool = plan->pool;
+        const wmi_residency_limits limits = {general, pool->sms, pool->memory.budget,
+                                             pool->memory.callers_memory};
+        WMI_TRY(wmi_instance_opt_in(call, general, bytes + record));
+        WMI_TRY(wmi_spill_for_residency(call, &plan->layout, limits, &plan->most_blocks_per_sm));
+    }
+    plan->space.wmi.shared_bytes = (wmi_u32)(wmi_layout_shared_bytes(&plan->layout) + record);
     return WM_OK;
 }
 

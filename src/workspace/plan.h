@@ -16,7 +16,9 @@ struct wm_plan {
     wmi_layout layout;
     size_t shared_limit;
     unsigned blocks_per_sm;
-    wm_space space; /* all of the handle that is the same at every launch */
+    unsigned
+        most_blocks_per_sm; /* with more arrays in the slot; 0 if the plan had no such choice */
+    wm_space space;         /* all of the handle that is the same at every launch */
 };
 
 static inline size_t wmi_blocks_of(dim3 grid) {

@@ -105,6 +105,23 @@ static void print_arrays(const wm_plan *plan, FILE *file) {
     }
 }
 
+/* The best place for an array depends on how the kernel reads it, which the plan cannot see. */
+static void print_what_to_try(const wm_plan *plan, FILE *file) {
+    for (size_t i = 0; i < plan->layout.count && plan->most_blocks_per_sm; i++) {
+        const wmi_placed_array *array = &plan->layout.arrays[i];
+        if (array->reason == WM_REASON_RESIDENCY)
+            fprintf(file,
+                    "  try:       WM_SHARED on array %zu, if it is read many times or at scattered "
+                    "indices, or the grid is small\n",
+                    i);
+        else if (wmi_may_move(array) && plan->blocks_per_sm < plan->most_blocks_per_sm)
+            fprintf(file,
+                    "  try:       WM_GLOBAL on array %zu, if it is little used or each read waits "
+                    "for the last: up to %u blocks an SM\n",
+                    i, plan->most_blocks_per_sm);
+    }
+}
+
 wm_status wm_plan_print(const wm_plan *plan, dim3 grid, FILE *file) {
     if (!file)
         return wmi_fail(WM_ERROR_ARGUMENT, "%s: the file is NULL", __func__);
@@ -119,6 +136,7 @@ wm_status wm_plan_print(const wm_plan *plan, dim3 grid, FILE *file) {
             wmi_bytes(info.static_shared_bytes).text);
     fprintf(file, "  occupancy: %u an SM, %s blocks resident\n", info.blocks_per_sm,
             wmi_count(info.resident_blocks).text);
+    print_what_to_try(plan, file);
     fprintf(file, "  scratch:   %s",
             info.scratch_bytes ? wmi_bytes(info.scratch_bytes).text : "none");
     if (info.slot_count)

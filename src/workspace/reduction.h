@@ -15,6 +15,11 @@ static inline bool wmi_is_reduction(const wmi_placed_array *array) {
     return wmi_tag_form(array->device.tag) == WMI_FORM_REDUCTION;
 }
 
+/* Whether an array is on chip by choice, and could be in the slot instead. */
+static inline bool wmi_may_move(const wmi_placed_array *array) {
+    return array->reason == WM_REASON_FITS && array->bytes > 0 && !wmi_is_reduction(array);
+}
+
 /* Such as "WM_SUM", or NULL if it is no operation. */
 const char *wmi_operation_name(unsigned operation);
 

@@ -235,8 +235,8 @@ static void small_floats_accumulate_in_float(void) {
     check_every_form<__half, wm_min>();
     check_every_form<__nv_bfloat16, wm_max>();
 #ifndef WM_SIMULATOR
-    check_every_form<__nv_fp8_e5m2, wm_sum>();
-    check_every_form<__nv_fp8_e4m3, wm_max>();
+    check_every_form<__nv_fp8_e4m3, wm_sum>();
+    check_every_form<__nv_fp8_e5m2, wm_max>();
 #endif
 }
 

@@ -202,10 +202,63 @@ static void a_workspace_costs_no_stack_frame_and_no_occupancy(void) {
     assert_in_range(instances[0].numRegs, 1, 32);
 }
 
+static wm_plan_options all_that_fits(void) {
+    wm_plan_options options = WM_PLAN_OPTIONS_INIT;
+    options.blocks_per_sm = 1;
+    return options;
+}
+
+/* A bit for each array that is on chip. The printed plan has `advice`, or with NULL has none. */
+static unsigned on_chip_in(std::initializer_list<wm_array> arrays, const char *advice,
+                           const wm_plan_options &options = WM_PLAN_OPTIONS_INIT) {
+    wm_plan *plan = plan_for(WM_KERNEL(stamp), 128, arrays, options);
+    unsigned shared = 0;
+    for (size_t i = 0; i < arrays.size(); i++)
+        shared |= placement_of(plan, i).shared << i;
+    char table[4096] = "";
+    FILE *file = fmemopen(table, sizeof table - 1, "w");
+    assert_ok(wm_plan_print(plan, 1, file));
+    fclose(file);
+    if (advice)
+        assert_contains(table, advice);
+    else
+        assert_null(strstr(table, "try:"));
+    counters *seen = DEVICE_ARRAY(counters, 1);
+    assert_ok(wm_launch(plan, WM_KERNEL(stamp), 2, 0, 0, seen));
+    assert_stamped(seen, 2);
+    finish(plan);
+    return shared;
+}
+
+static void a_plan_that_needs_a_slot_anyway_trades_the_chip_for_occupancy(void) {
+    const size_t most = device_limit() * 2 / 3 / 4;
+    const wm_array hog = WM_PER_BLOCK(unsigned, most), large = WM_PER_BLOCK(unsigned, 7 * most);
+    const wm_array small = WM_PER_BLOCK(unsigned, 64);
+    assert_int_equal(on_chip_in({hog, small, large}, "WM_SHARED on array 0"), 2);
+    assert_int_equal(on_chip_in({small, hog, large}, "WM_SHARED on array 1"), 1);
+    assert_int_equal(on_chip_in({small, large}, nullptr), 1);
+    assert_int_equal(on_chip_in({WM_PER_BLOCK(unsigned, most / 8), with(small, WM_GLOBAL)},
+                                "WM_GLOBAL on array 0"),
+                     1);
+    assert_int_equal(on_chip_in({hog, large}, "WM_GLOBAL on array 0", with_budget(30 * most)), 1);
+    wm_plan *plan = plan_for(WM_KERNEL(stamp), 128, {WM_REDUCTION(unsigned, WM_SUM, most), large});
+    assert_true(placement_of(plan, 0).shared);
+    finish(plan);
+
+    wm_plan_options numbered = WM_PLAN_OPTIONS_INIT, cooperative = WM_PLAN_OPTIONS_INIT;
+    numbered.slot_numbers = cooperative.cooperative = 1;
+    assert_int_equal(on_chip_in({hog, small}, nullptr), 3);
+    assert_int_equal(on_chip_in({hog, small}, nullptr, numbered), 3);
+    assert_int_equal(on_chip_in({hog, with(large, WM_ON_DEMAND)}, nullptr), 1);
+    assert_int_equal(on_chip_in({with(hog, WM_SHARED), large}, nullptr), 1);
+    assert_int_equal(on_chip_in({hog, large}, nullptr, all_that_fits()), 1);
+    assert_int_equal(on_chip_in({hog, large}, nullptr, cooperative), 1);
+}
+
 static void earlier_arrays_come_first_and_must_be_shared_before_all(void) {
     const size_t most = device_limit() * 2 / 3;
     const wm_array large = WM_PER_BLOCK(char, most), small = WM_PER_BLOCK(char, 100);
-    wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {large, large, small});
+    wm_plan *plan = plan_for(WM_KERNEL(stamp), 32, {large, large, small}, all_that_fits());
     assert_true(placement_of(plan, 0).shared);
     assert_false(placement_of(plan, 1).shared);
     assert_true(placement_of(plan, 2).shared);
@@ -276,7 +329,8 @@ static void the_table_says_what_went_where(void) {
     finish(plan);
 }
 
-TEST_MAIN(TEST_SEEDS(random_layouts_are_aligned_and_disjoint, 60), TEST(typed_arrays_are_disjoint),
+TEST_MAIN(TEST_ONCE(a_plan_that_needs_a_slot_anyway_trades_the_chip_for_occupancy),
+          TEST_SEEDS(random_layouts_are_aligned_and_disjoint, 60), TEST(typed_arrays_are_disjoint),
           TEST_ONCE(only_totals_beyond_the_device_limit_spill),
           TEST_ONCE(a_refusal_gives_a_limit_that_works),
           TEST_ONCE(arrays_never_alive_together_share_bytes),
