@@ -1,13 +1,15 @@
 /* args/BYTES: the time of a launch that is handed that many new bytes and reads them all, with
- * launches issued back to back. Both ways read from ordinary host memory that may change
+ * launches issued back to back. All ways read from ordinary host memory that may change
  * at once. */
 #include "bench.h"
 
 #include <workmem/workmem.cuh>
 
+#include <functional>
 #include <stdio.h>
+#include <string.h>
 
-enum { LAUNCHES = 2000, RUNS = 9, BLOCK = 256, MOST_WORDS = 20000, STAGING_BYTES = 4 << 20 };
+enum { LAUNCHES = 2000, RUNS = 41, BLOCK = 256, MOST_WORDS = 20000, STAGING_BYTES = 4 << 20 };
 
 /* Launch i is given the words from i on. */
 static unsigned words[MOST_WORDS + LAUNCHES];
@@ -38,32 +40,58 @@ struct job {
     unsigned *total;
 };
 
-template <class Launch>
-static void measure(const job &work, const char *variant, Launch launch) {
-    if (!bench_variant_wanted(variant))
-        return;
-    unsigned expected = 0, total;
+/* What an author writes by hand when the size has a bound. */
+template <size_t Capacity>
+struct by_value {
+    unsigned count, values[Capacity / 4];
+};
+
+template <size_t Capacity>
+static __global__ void add_by_value(const __grid_constant__ by_value<Capacity> given,
+                                    unsigned *total) {
+    add_up<const unsigned(&)[Capacity / 4]>(given.values, given.count, total);
+}
+
+struct variant {
+    const char *name;
+    std::function<void(const unsigned *values)> launch;
+};
+
+/* The variants take turns, as the host's speed drifts. */
+static void race(const job &work, const std::vector<variant> &variants) {
+    unsigned expected = 0;
     for (unsigned i = 0; i < LAUNCHES; i++)
         for (unsigned k = 0; k < work.count; k++)
             expected += words[i + k];
-    const double us = bench_median_us(RUNS, [&] {
-        BENCH_CUDA(cudaMemsetAsync(work.total, 0, sizeof total));
-        for (unsigned i = 0; i < LAUNCHES; i++)
-            launch(words + i);
-    });
-    BENCH_CUDA(cudaMemcpy(&total, work.total, sizeof total, cudaMemcpyDeviceToHost));
-    bench_require(total == expected, "%s, %s: wrong sum", work.name, variant);
-    bench_row(work.name, variant, us / LAUNCHES, "us");
+    std::vector<std::vector<double>> times(variants.size());
+    for (int run = 0; run < RUNS; run++) {
+        for (size_t turn = 0; turn < variants.size(); turn++) {
+            const size_t v = (run + turn) % variants.size();
+            if (!bench_variant_wanted(variants[v].name))
+                continue;
+            BENCH_CUDA(cudaMemset(work.total, 0, sizeof *work.total));
+            times[v].push_back(bench_time_us([&] {
+                for (unsigned i = 0; i < LAUNCHES; i++)
+                    variants[v].launch(words + i);
+            }));
+            bench_require(bench_download(work.total, 1)[0] == expected, "%s, %s: wrong sum",
+                          work.name, variants[v].name);
+        }
+    }
+    for (size_t v = 0; v < variants.size(); v++)
+        if (!times[v].empty())
+            bench_row(work.name, variants[v].name, bench_median(times[v].data(), RUNS) / LAUNCHES,
+                      "us");
 }
 
 template <class Args>
-static void measure_args(const job &work, const char *variant, wm_staging *staging) {
-    measure(work, variant, [&](const unsigned *values) {
-        Args args;
-        BENCH_OK(wm_args_pack(&args, staging, 0, {values, work.count}));
-        add_args<<<work.blocks, BLOCK>>>(args, work.total);
-        BENCH_OK(wm_args_release(&args, staging));
-    });
+static variant with_args(const job &work, const char *name, wm_staging *staging) {
+    return {name, [=](const unsigned *values) {
+                Args args;
+                BENCH_OK(wm_args_pack(&args, staging, 0, {values, work.count}));
+                add_args<<<work.blocks, BLOCK>>>(args, work.total);
+                BENCH_OK(wm_args_release(&args, staging));
+            }};
 }
 
 /* `Capacity` is what an author who expects `bytes` would declare. */
@@ -75,19 +103,29 @@ static void args_case(unsigned bytes) {
         return;
     for (unsigned i = 0; i < MOST_WORDS + LAUNCHES; i++)
         words[i] = i * i * 0x9E3779B9u;
-    unsigned *copy;
+    work.total = bench_zeroed<unsigned>(1);
+    unsigned *copy = bench_zeroed<unsigned>(work.count);
     wm_staging *staging;
-    BENCH_CUDA(cudaMalloc(&work.total, sizeof *work.total));
-    BENCH_CUDA(cudaMalloc(&copy, bytes));
     BENCH_OK(wm_staging_create(&staging, STAGING_BYTES));
 
-    measure_args<wm_sized_args<Capacity, unsigned>>(work, "workmem", staging);
+    std::vector<variant> variants = {
+        with_args<wm_sized_args<Capacity, unsigned>>(work, "workmem", staging)};
     if (Capacity != WM_ARGS_CAPACITY)
-        measure_args<wm_args<unsigned>>(work, "default-capacity", staging);
-    measure(work, "memcpy", [&](const unsigned *values) {
+        variants.push_back(with_args<wm_args<unsigned>>(work, "default-capacity", staging));
+    const auto pass_by_value = [&](const unsigned *values) {
+        by_value<Capacity> given;
+        given.count = work.count;
+        memcpy(given.values, values, bytes);
+        add_by_value<<<work.blocks, BLOCK>>>(given, work.total);
+    };
+    if (bytes <= Capacity)
+        variants.push_back({"by-value", pass_by_value});
+    const auto copy_first = [&](const unsigned *values) {
         BENCH_CUDA(cudaMemcpyAsync(copy, values, bytes, cudaMemcpyHostToDevice));
         add_copied<<<work.blocks, BLOCK>>>(copy, work.count, work.total);
-    });
+    };
+    variants.push_back({"memcpy", copy_first});
+    race(work, variants);
 
     BENCH_OK(wm_staging_destroy(staging));
     BENCH_CUDA(cudaFree(copy));

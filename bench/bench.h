@@ -14,6 +14,8 @@
 #include <workmem/status.h>
 
 #ifdef __cplusplus
+#include <vector>
+
 extern "C" {
 #endif
 
@@ -63,6 +65,22 @@ static T *bench_zeroed(size_t count) {
     BENCH_CUDA(cudaMalloc(&memory, count * sizeof(T)));
     BENCH_CUDA(cudaMemset(memory, 0, count * sizeof(T)));
     return memory;
+}
+
+/* A copy in device memory. Release with cudaFree. */
+template <typename T>
+static T *bench_upload(const std::vector<T> &values) {
+    T *memory = bench_zeroed<T>(values.size());
+    BENCH_CUDA(
+        cudaMemcpy(memory, values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+    return memory;
+}
+
+template <typename T>
+static std::vector<T> bench_download(const T *memory, size_t count) {
+    std::vector<T> values(count);
+    BENCH_CUDA(cudaMemcpy(values.data(), memory, count * sizeof(T), cudaMemcpyDeviceToHost));
+    return values;
 }
 
 template <typename Work>

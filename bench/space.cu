@@ -1,10 +1,6 @@
 /* The space/ cases: workspaces beside the ways that people do without them. Every variant of a case
  * runs the same body, and differs only in where its array is. */
-#include "bench.h"
-
-#include <workmem/workmem.cuh>
-
-#include <vector>
+#include "space_job.cuh"
 
 /* An array cut by hand, whose elements lie `Step` apart. */
 template <class T, int Step>
@@ -12,77 +8,6 @@ struct by_hand {
     T *first;
     __device__ T &operator[](int i) const {
         return first[i * Step];
-    }
-};
-
-/* One case's result buffer and its right contents. */
-template <class T>
-struct job {
-    const char *name;
-    std::vector<T> expected;
-    T *out;
-
-    job(const char *case_name, size_t count) : name(case_name), expected(count), out() {
-        BENCH_CUDA(cudaMalloc(&out, count * sizeof(T)));
-    }
-    ~job() {
-        cudaFree(out);
-    }
-
-    template <class Work>
-    void time(const char *variant, size_t scratch_bytes, Work work) const {
-        if (!bench_variant_wanted(variant))
-            return;
-        std::vector<T> found(expected.size());
-        BENCH_CUDA(cudaMemset(out, 0, found.size() * sizeof(T)));
-        bench_row(name, variant, bench_median_us(15, work) / 1000, "ms");
-        bench_row(name, variant, (double)scratch_bytes / 1e6, "MB");
-        BENCH_CUDA(cudaMemcpy(found.data(), out, found.size() * sizeof(T), cudaMemcpyDeviceToHost));
-        bench_require(found == expected, "%s: %s gave a wrong result", name, variant);
-    }
-
-    /* `work` gets `bytes` of device memory. */
-    template <class Work>
-    void time_with_buffer(const char *variant, size_t bytes, Work work) const {
-        T *buffer;
-        if (!bench_variant_wanted(variant))
-            return;
-        if (cudaMalloc(&buffer, bytes) != cudaSuccess) {
-            fprintf(stderr, "%s: %s left out: %s\n", name, variant,
-                    cudaGetErrorString(cudaGetLastError()));
-            return;
-        }
-        time(variant, bytes, [&] { work(buffer); });
-        BENCH_CUDA(cudaFree(buffer));
-    }
-
-    /* CUDA lets its heap be sized only until the first kernel that uses it. */
-    template <class Work>
-    void time_with_builtin_heap(Work work) const {
-        size_t bytes = 16ull << 30, limit;
-        if (!bench_variant_wanted("built-in"))
-            return;
-        BENCH_CUDA(cudaDeviceGetLimit(&limit, cudaLimitMallocHeapSize));
-        if (limit >= bytes || cudaDeviceSetLimit(cudaLimitMallocHeapSize, bytes) == cudaSuccess)
-            time("built-in", limit > bytes ? limit : bytes, work);
-        else
-            fprintf(stderr, "%s: built-in left out: %s\n", name,
-                    cudaGetErrorString(cudaGetLastError()));
-    }
-
-    template <class Kernel, class... Arguments>
-    void time_workspace(Kernel kernel, dim3 grid, dim3 block, wm_array array, size_t budget,
-                        Arguments... arguments) const {
-        wm_plan_options options = WM_PLAN_OPTIONS_INIT;
-        options.budget = budget;
-        wm_plan *plan;
-        wm_plan_info info = WM_PLAN_INFO_INIT;
-        BENCH_OK(wm_plan_create(&plan, kernel, block, &array, 1, &options));
-        BENCH_OK(wm_plan_get_info(plan, grid, &info));
-        time("workmem", info.scratch_bytes,
-             [&] { BENCH_OK(wm_launch(plan, kernel, grid, 0, arguments..., out)); });
-        BENCH_OK(wm_plan_check(plan, 0));
-        BENCH_OK(wm_plan_destroy(plan));
     }
 };
 
@@ -120,8 +45,8 @@ static __device__ void make_lines(ArrayOf array_of, unsigned block) {
 }
 
 template <class ArrayOf>
-static __device__ void sum_interleaved(ArrayOf array_of, double *out) {
-    make_lines(array_of, blockIdx.x);
+static __device__ void sum_interleaved(ArrayOf array_of, unsigned block, double *out) {
+    make_lines(array_of, block);
     for (int i = (int)(threadIdx.x / 32); i < LINES; i += 32) {
         double sum = 0;
 #pragma unroll 8
@@ -130,7 +55,7 @@ static __device__ void sum_interleaved(ArrayOf array_of, double *out) {
         for (int distance = 16; distance; distance /= 2)
             sum += __shfl_down_sync(~0u, sum, distance);
         if (threadIdx.x % 32 == 0)
-            out[blockIdx.x * LINES + i] = sum;
+            out[block * LINES + i] = sum;
     }
 }
 
@@ -138,20 +63,29 @@ template <class Space>
 __global__ void __launch_bounds__(SOURCES, BLOCKS_AN_SM) spectrum(Space space, double *out) {
     WM_ENTER(space);
     const auto lines = wm_thread_array<double>(space, 0);
-    sum_interleaved([=](int t) { return lines.of(t); }, out);
+    sum_interleaved([=](int t) { return lines.of(t); }, blockIdx.x, out);
 }
 
-static __device__ void spectrum_in(double *memory, double *out) {
-    sum_interleaved([=](int t) { return by_hand<double, SOURCES>{memory + t}; }, out);
+static __device__ void spectrum_in(double *memory, unsigned block, double *out) {
+    sum_interleaved([=](int t) { return by_hand<double, SOURCES>{memory + t}; }, block, out);
 }
 
 static __global__ void __launch_bounds__(SOURCES, BLOCKS_AN_SM)
     spectrum_whole_grid(double *all, double *out) {
-    spectrum_in(all + blockIdx.x * SPECTRUM_ELEMENTS, out);
+    spectrum_in(all + blockIdx.x * SPECTRUM_ELEMENTS, blockIdx.x, out);
+}
+
+static __global__ void __launch_bounds__(SOURCES, BLOCKS_AN_SM)
+    spectrum_persistent(double *slices, double *out) {
+    for (unsigned block = blockIdx.x; block < SPECTRA; block += gridDim.x) {
+        spectrum_in(slices + blockIdx.x * SPECTRUM_ELEMENTS, block, out);
+        __syncthreads();
+    }
 }
 
 static __global__ void __launch_bounds__(SOURCES, BLOCKS_AN_SM) spectrum_malloc(double *out) {
-    with_malloc<double>(SPECTRUM_ELEMENTS, [=](double *memory) { spectrum_in(memory, out); });
+    with_malloc<double>(SPECTRUM_ELEMENTS,
+                        [=](double *memory) { spectrum_in(memory, blockIdx.x, out); });
 }
 
 static __global__ void __launch_bounds__(SOURCES, BLOCKS_AN_SM)
@@ -178,6 +112,11 @@ static void spectrum_case(const char *name, size_t budget) {
             run.expected[block * LINES + i] = SOURCES * (i * 0.5 + (SOURCES - 1) * 0.5 + block);
     const size_t block_bytes = SPECTRUM_ELEMENTS * sizeof(double);
     run.time_workspace(WM_KERNEL(spectrum), SPECTRA, SOURCES, WM_PER_THREAD(double, LINES), budget);
+    const unsigned slices =
+        min(resident_blocks(spectrum_persistent, SOURCES), (unsigned)(budget / block_bytes));
+    run.time_with_buffer("persistent", slices * block_bytes, [&](double *all) {
+        spectrum_persistent<<<slices, SOURCES>>>(all, run.out);
+    });
     run.time_with_buffer("whole-grid", SPECTRA * block_bytes, [&](double *all) {
         spectrum_whole_grid<<<SPECTRA, SOURCES>>>(all, run.out);
     });
@@ -241,6 +180,12 @@ static __global__ void private_whole_grid(float *all, int n, int passes, float *
     walk_in(all + (size_t)blockIdx.x * THREADS * n, n, passes, out);
 }
 
+static __global__ void private_persistent(float *slices, int n, int passes, float *out) {
+    const by_hand<float, THREADS> array = {slices + (size_t)blockIdx.x * THREADS * n + threadIdx.x};
+    for (unsigned block = blockIdx.x; block < BLOCKS; block += gridDim.x)
+        out[block * THREADS + threadIdx.x] = walk(array, n, passes, block * THREADS + threadIdx.x);
+}
+
 static __global__ void private_local(int n, int passes, float *out) {
     float local[LONGEST];
     walk_into(out, local, n, passes);
@@ -270,6 +215,10 @@ static void private_array_case(const char *name, int n, int passes, unsigned fla
              [&] { private_generic<<<BLOCKS, THREADS, bytes>>>(nullptr, n, passes, out); });
     run.time_with_buffer("whole-grid", (size_t)BLOCKS * bytes, [&](float *all) {
         private_whole_grid<<<BLOCKS, THREADS>>>(all, n, passes, out);
+    });
+    const unsigned slices = resident_blocks(private_persistent, THREADS);
+    run.time_with_buffer("persistent", (size_t)slices * bytes, [&](float *all) {
+        private_persistent<<<slices, THREADS>>>(all, n, passes, out);
     });
     cudaDeviceProp card;
     BENCH_CUDA(cudaGetDeviceProperties(&card, 0));
