@@ -6,8 +6,10 @@ set -eu
 status=0
 for source in examples/*.cu; do
     name=$(basename "$source" .cu)
-    if report=$("$1/workmem" inspect "$1/examples/$name" --max-local 0); then
-        echo "$name: no kernel has a stack frame"
+    most=0
+    [ "$name" != dtw ] || most=96 # It caps its registers, at the price of a few spills.
+    if report=$("$1/workmem" inspect "$1/examples/$name" --max-local $most); then
+        echo "$name: no kernel has a stack frame above $most bytes"
     else
         printf '%s\n' "$report"
         status=1

@@ -1,6 +1,8 @@
 /* space/dtw: blocks that need very different amounts of scratch. Every variant runs the body of
  * examples/dtw.cu on the same batch, largest pair first. */
-#include "../examples/support/dtw.cuh"
+#define DTW_WITHOUT_MAIN
+#include "../examples/dtw.cu" /* NOLINT(bugprone-suspicious-include): it is what is measured */
+
 #include "space_job.cuh"
 
 namespace {
@@ -78,6 +80,16 @@ struct alignment_job : job<dtw_result> {
         BENCH_CUDA(cudaFree(taken));
     }
 
+    void time_heap(const char *variant, size_t bytes) const {
+        wm_heap *heap;
+        BENCH_OK(wm_heap_create(&heap, bytes, nullptr));
+        time(variant, bytes, [&] {
+            align_pairs<<<DTW_PAIRS, DTW_THREADS>>>(wm_heap_get_ref(heap), pairs, samples, out);
+        });
+        BENCH_OK(wm_heap_check(heap, 0));
+        BENCH_OK(wm_heap_destroy(heap));
+    }
+
     void time_plan(const char *variant, decltype(planned) kernel, const wm_array *arrays,
                    size_t count) const {
         wm_plan *plan;
@@ -96,6 +108,8 @@ void dtw() {
         return;
     alignment_job run("space/dtw", DTW_PAIRS);
     run.time_persistent();
+    run.time_heap("workmem", (size_t)1200 << 20);
+    run.time_heap("workmem-700MiB", (size_t)700 << 20);
     wm_array arrays[] = {WM_PER_BLOCK(int, 3, DTW_LONGEST), WM_PER_BLOCK(short, DTW_LONGEST),
                          WM_PER_BLOCK(short, DTW_LONGEST),
                          WM_PER_BLOCK(dtw_step, DTW_LONGEST, DTW_LONGEST)};

@@ -56,6 +56,18 @@ WMI_DEVICE void *wm_block_malloc(const wm_heap_ref &heap, size_t bytes, WMI_AT);
 WMI_DEVICE void *wm_block_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, WMI_AT);
 WMI_DEVICE void wm_block_free(const wm_heap_ref &heap, void *memory, WMI_AT);
 
+/* wm_block_malloc that waits while the heap is full, so that the heap's size is a budget, and only
+ * decides how many blocks work at once. Large requests do not starve. Ask once for all that the
+ * block needs: blocks that wait while they hold memory can each need the other's.
+ *
+ * Waits:   it is a barrier, and waits for other blocks to free.
+ * Threads: every thread of the block, with the same arguments.
+ * Errors:  NULL at once if the heap is smaller than `bytes`. NULL if nothing has been freed for
+ *          `timeout_ms` or up to twice that, so give it longer than a block holds its memory.
+ *          After that no call waits, until wm_heap_check has reported it or the heap is reset. */
+WMI_DEVICE void *wm_block_malloc_wait(const wm_heap_ref &heap, size_t bytes,
+                                      unsigned timeout_ms = 2000, WMI_AT);
+
 #undef WMI_AT
 #include "detail/heap/calls.cuh"
 

@@ -132,6 +132,8 @@ static wm_status clear_details(wmi_heap_call call, const wmi_heap_record *now) {
         WMI_TRY(wmi_heap_memset(call, &record->foreign_layout, 0, sizeof record->foreign_layout));
     if (now->largest_failure)
         WMI_TRY(wmi_heap_memset(call, &record->largest_failure, 0, sizeof record->largest_failure));
+    if (now->timed_out_bytes)
+        WMI_TRY(wmi_heap_memset(call, &record->timed_out_bytes, 0, sizeof record->timed_out_bytes));
     for (int kind = 0; kind < WMI_MISUSE_KINDS; kind++)
         if (now->incidents[kind].taken)
             WMI_TRY(wmi_heap_memset(call, &record->incidents[kind], 0, sizeof *record->incidents));
@@ -169,6 +171,10 @@ static wm_status report(wmi_heap_call call, const wmi_scan *scan) {
             say_misuse(scan, (wmi_misuse)kind, counts[kind],
                        scan && !now.incidents[kind].taken ? &scan->first_damage[kind]
                                                           : &now.incidents[kind]);
+    if (now.timed_out_bytes)
+        SAY(" a wm_block_malloc_wait for %s timed out, as nothing was freed: look for memory that "
+            "is never freed or for blocks that wait while they hold some, or raise timeout_ms;",
+            wmi_bytes(now.timed_out_bytes).text);
     if (failures.requests > 0)
         say_shortage(heap, &stats);
     return status;

@@ -5,6 +5,7 @@
 #include "../common/block.cuh"
 #include "allocation.cuh"
 #include "copy.cuh"
+#include "wait.cuh"
 #ifdef WM_CHECKED
 #include "checked.cuh"
 #endif
@@ -93,6 +94,21 @@ WMI_DEVICE void *wm_block_realloc(const wm_heap_ref &heap, void *memory, size_t 
     if (wmi_thread_in_block() == 0)
         wm_free(heap, move.old, at);
     return move.result;
+}
+
+WMI_DEVICE void *wm_block_malloc_wait(const wm_heap_ref &heap, size_t bytes, unsigned timeout_ms,
+                                      wmi_site at) {
+    __shared__ void *shared;
+    if (wmi_thread_in_block() == 0) {
+        const bool usable = wmi_layout_matches(heap);
+        shared = usable ? wmi_allocate_or_wait(heap, bytes, timeout_ms, at) : nullptr;
+        if (usable && !shared)
+            wmi_record_failure(heap, bytes);
+    }
+    __syncthreads();
+    void *memory = shared;
+    __syncthreads(); /* before the next call overwrites it */
+    return memory;
 }
 
 WMI_DEVICE void wm_block_free(const wm_heap_ref &heap, void *memory, wmi_site at) {

@@ -103,7 +103,7 @@ WMI_DEVICE char *wmi_allocate_slowly(const wm_heap_ref &heap, wmi_u32 warp, wmi_
     const wmi_u32 slot =
         wmi_claim_slot(heap, warp, request.group, kind <= WMI_BORROWED && !request.claimed, page,
                        guess + wmi_rank_in(request.group), dense, last_window);
-    return kind == WMI_REFUSED ? nullptr : wmi_slot_address(heap, page, size_class, slot);
+    return kind == WMI_NO_GRANT ? nullptr : wmi_slot_address(heap, page, size_class, slot);
 }
 
 /* A leader's fast path: takes a slot for each of `lanes` lanes, and claims them as a row from

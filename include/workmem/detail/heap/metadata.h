@@ -218,7 +218,16 @@ typedef struct wmi_usage {
     wmi_u32 single;  /* an estimate: see wmi_usage_of */
 } wmi_usage;
 
+/* See wait.cuh. */
+typedef struct wmi_heap_waits {
+    wmi_u64 grants, granted_bytes; /* by wm_block_malloc_wait, in all */
+    wmi_u64 priority;              /* the complement of the earliest deadline, or 0 */
+    wmi_u32 timed_out;
+    wmi_u32 padding[25];
+} wmi_heap_waits;
+
 typedef struct wmi_heap_counters {
+    wmi_heap_waits waits;
     wmi_line free_epoch[WMI_EPOCH_SHARDS]; /* their sum rises whenever pages are freed */
     wmi_line search_lock;                  /* round:7 | pages that it refused:24 | held:1 */
     wmi_line open_caches;

@@ -41,6 +41,7 @@ typedef struct wmi_heap_record {
     wmi_u64 failed_requests;
     wmi_u64 failed_bytes;
     wmi_u64 largest_failure; /* the host clears it */
+    wmi_u64 timed_out_bytes; /* of the first wm_block_malloc_wait to give up; the host clears it */
     wmi_u64 misuses[WMI_MISUSE_KINDS];
     wmi_incident incidents[WMI_MISUSE_KINDS];
 } wmi_heap_record;

@@ -36,7 +36,7 @@ struct wmi_request {
     bool unserved, claimed;
 };
 
-enum wmi_grant { WMI_OWN_SLOTS, WMI_BORROWED, WMI_WHOLE_RUN, WMI_REFUSED };
+enum wmi_grant { WMI_OWN_SLOTS, WMI_BORROWED, WMI_WHOLE_RUN, WMI_NO_GRANT };
 
 /* A grant is a word that has slots but is not open, which no cache's can be. It is for at most 32
  * lanes, and its kind is the number of 64s in both of its counts. */
@@ -174,7 +174,7 @@ WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, size_t
     wmi_accept(heap, request, found, wanted.for_cache);
     if (found.reserved.count == 0 &&
         (wmi_pages_for(heap, bytes) > heap.max_pages || wmi_give_up(heap, request)))
-        request.word = wmi_grant_word(WMI_REFUSED, 0, true, 32);
+        request.word = wmi_grant_word(WMI_NO_GRANT, 0, true, 32);
 }
 
 #endif
