@@ -5,11 +5,13 @@
 
 #include <workmem/workmem.cuh>
 
+#include <algorithm>
 #include <functional>
+#include <numeric>
 #include <stdio.h>
 #include <string.h>
 
-enum { LAUNCHES = 2000, RUNS = 41, BLOCK = 256, MOST_WORDS = 20000, STAGING_BYTES = 4 << 20 };
+enum { LAUNCHES = 2000, RUNS = 48, BLOCK = 256, MOST_WORDS = 20000, STAGING_BYTES = 4 << 20 };
 
 /* Launch i is given the words from i on. */
 static unsigned words[MOST_WORDS + LAUNCHES];
@@ -57,16 +59,18 @@ struct variant {
     std::function<void(const unsigned *values)> launch;
 };
 
-/* The variants take turns, as the host's speed drifts. */
+/* The variants take turns, in every order, as the host's speed drifts. */
 static void race(const job &work, const std::vector<variant> &variants) {
     unsigned expected = 0;
     for (unsigned i = 0; i < LAUNCHES; i++)
         for (unsigned k = 0; k < work.count; k++)
             expected += words[i + k];
     std::vector<std::vector<double>> times(variants.size());
+    std::vector<size_t> order(variants.size());
+    std::iota(order.begin(), order.end(), 0);
     for (int run = 0; run < RUNS; run++) {
-        for (size_t turn = 0; turn < variants.size(); turn++) {
-            const size_t v = (run + turn) % variants.size();
+        std::next_permutation(order.begin(), order.end());
+        for (const size_t v : order) {
             if (!bench_variant_wanted(variants[v].name))
                 continue;
             BENCH_CUDA(cudaMemset(work.total, 0, sizeof *work.total));
