@@ -170,8 +170,12 @@ WMI_DEVICE void wmi_block_fence(void) {
     sim_step();
 }
 
-WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
-    return sim_is_cooperative_or_cluster();
+WMI_DEVICE bool wmi_may_be_cooperative(void) {
+    return sim_may_be_cooperative();
+}
+
+WMI_DEVICE bool wmi_has_clusters(void) {
+    return sim_has_clusters();
 }
 
 WMI_DEVICE wmi_u32 wmi_grid_id(void) {

@@ -172,6 +172,7 @@ static cudaError_t launch(const void *kernel, dim3 grid, dim3 block, void **argu
     SIM_REQUIRE(resident > 0, cudaErrorLaunchOutOfResources);
     SIM_REQUIRE(!cooperative || (uint64_t)grid.x * grid.y * grid.z <= resident,
                 cudaErrorCooperativeLaunchTooLarge);
+    stream->had_cooperative_launch |= cooperative;
     void **copies = copy_arguments(signature, arguments);
     const sim_launch what = {kernel,
                              signature,
@@ -181,7 +182,8 @@ static cudaError_t launch(const void *kernel, dim3 grid, dim3 block, void **argu
                              shared_bytes,
                              shared_footprint(facts, shared_bytes),
                              stream->device,
-                             cooperative || clustered,
+                             stream->had_cooperative_launch,
+                             clustered,
                              ++sim.grids,
                              programmatic,
                              0};

@@ -57,6 +57,7 @@ struct CUstream_st {
     unsigned long long id;
     int device;
     bool legacy, blocking;
+    bool had_cooperative_launch;
     sim_work_id last;
     cudaGraph_t capture; /* the graph that its work goes to instead, if any */
     sim_work_id last_node;

@@ -177,8 +177,12 @@ void sim_exit_thread(void) {
     _longjmp(*sim_self->exit, 1);
 }
 
-bool sim_is_cooperative_or_cluster(void) {
-    return sim_self->warp->block->grid->launch.blocks_cooperate;
+bool sim_may_be_cooperative(void) {
+    return sim_self->warp->block->grid->launch.may_be_cooperative;
+}
+
+bool sim_has_clusters(void) {
+    return sim_self->warp->block->grid->launch.clustered;
 }
 
 unsigned sim_grid_id(void) {

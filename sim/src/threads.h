@@ -18,7 +18,8 @@ typedef struct sim_launch {
     size_t dynamic_shared;
     int shared_footprint; /* what a block takes of its SM's shared memory */
     int device;
-    bool blocks_cooperate; /* cooperative, or in clusters */
+    bool may_be_cooperative; /* as on a GPU: it is, or an earlier launch on its stream was */
+    bool clustered;
     unsigned grid_id;      /* as on a GPU, the same at each replay of an executable graph */
     bool programmatic;     /* it may start once all blocks of the stream's last kernel have, */
     uint64_t prerequisite; /* which is this piece of work */

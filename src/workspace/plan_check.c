@@ -82,7 +82,8 @@ static phrase cause_of(const wmi_space_fault *fault) {
         break;
     case WMI_FAULT_COOPERATIVE:
         SAY(out, "launched cooperatively or in clusters, where waiting for a slot could deadlock: "
-                 "set `cooperative` or `cluster` in the plan's options");
+                 "set `cooperative` or `cluster`  in the plan's options. If only an earlier launch "
+                 "on the stream was cooperative, use wm_launch or raise the budget");
         break;
     case WMI_FAULT_NESTED:
         SAY(out, "WM_ENTER inside the scope of another: enter once, and pass the space on");

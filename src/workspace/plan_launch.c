@@ -23,6 +23,9 @@ static wm_status complete_handle(const char *call, const wm_plan *plan, const wm
     WMI_TRY(wmi_pool_grant(call, plan->pool, need, claim, &space->scratch));
     space->metadata = plan->pool->metadata;
     space->blocks = wmi_blocks_of(job->grid);
+    if (!job->arguments)
+        space->scratch.most_cooperating =
+            (unsigned short)wmi_least(need->resident_blocks, UINT16_MAX);
     if (!claim->area)
         return WM_OK;
     space->may_overlap = claim->owner.kind != WMI_LAST_LAUNCH;

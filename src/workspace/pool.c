@@ -234,7 +234,7 @@ static wm_status grant_slots(const char *call, wm_pool *pool, const wmi_need *ne
             scratch->start;
     scratch->count = (wmi_u32)count;
     scratch->shards = (wmi_u32)pool->sms;
-    scratch->bank = (wmi_u32)(hash >> 48) % WMI_LOCK_BANKS;
+    scratch->bank = (unsigned short)((hash >> 48) % WMI_LOCK_BANKS);
     scratch->first_lock = (wmi_u32)(((hash >> 24) + first) % (32ull * scratch->shards));
     return WM_OK;
 }

@@ -309,6 +309,28 @@ static void blocks_that_wait_for_each_other_never_wait_for_slots(void) {
     finish(plan);
 }
 
+/* CUDA's sign of a cooperative launch stays set on its stream. */
+static void a_cooperative_launch_spoils_no_later_lease(void) {
+    const unsigned blocks = 4, more_than_are_resident = SIZED(20000, 300);
+    wm_plan_options options = WM_PLAN_OPTIONS_INIT;
+    options.cooperative = 1;
+    wm_plan *cooperative = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}, options);
+    wm_plan *ample = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)});
+    wm_plan *one_slot = plan_for(WM_KERNEL(stamp), 32, {scratch_of(KiB)}, with_budget(KiB));
+    counters *seen = DEVICE_ARRAY(counters, 1);
+    for (wm_plan *plan : {cooperative, ample, one_slot})
+        assert_ok(wm_launch(plan, WM_KERNEL(stamp), blocks, 0, 0, seen));
+    for (const unsigned grid : {blocks, more_than_are_resident}) {
+        wm_space space;
+        size_t shared_bytes;
+        assert_ok(wm_plan_get_space(ample, grid, 0, &space, &shared_bytes));
+        LAUNCH_ON(stamp<wm_space>, grid, 32, shared_bytes, 0, space, 0u, seen);
+    }
+    for (wm_plan *plan : {cooperative, ample, one_slot})
+        finish(plan);
+    assert_stamped(seen, 4 * blocks + more_than_are_resident);
+}
+
 static void clusters_get_a_slot_for_every_block(void) {
     if (device_attribute(cudaDevAttrComputeCapabilityMajor) < 9)
         test_skip("the device has no clusters");
@@ -340,7 +362,8 @@ static void clusters_get_a_slot_for_every_block(void) {
     finish(plan);
 }
 
-TEST_MAIN(TEST_ONCE(scratch_follows_the_grid_up_to_residency),
+TEST_MAIN(TEST_ONCE(a_cooperative_launch_spoils_no_later_lease),
+          TEST_ONCE(scratch_follows_the_grid_up_to_residency),
           TEST_ONCE(a_budget_changes_the_slots_and_not_the_answer),
           TEST_ONCE(a_long_private_array_costs_only_what_runs),
           TEST_SEEDS(only_blocks_that_ask_take_a_slot, 5),

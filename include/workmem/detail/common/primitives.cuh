@@ -276,16 +276,22 @@ WMI_DEVICE void wmi_block_fence(void) {
     asm volatile("fence.acq_rel.cta;" : : : "memory");
 }
 
-/* Whether the launch is cooperative or has clusters, so that blocks may wait for each other. Only a
- * cooperative one has an address in envreg1 and 2, which is what grid_group::is_valid() tests. */
-WMI_DEVICE bool wmi_is_cooperative_or_cluster(void) {
-    wmi_u32 high, low, cluster_blocks = 1;
+/* True in a cooperative launch, which has an address in envreg1 and 2: grid_group::is_valid() tests
+ * the same. But the driver leaves that there for all later launches on the stream (seen with 580).
+ */
+WMI_DEVICE bool wmi_may_be_cooperative(void) {
+    wmi_u32 high, low;
     asm("mov.u32 %0, %%envreg1;" : "=r"(high));
     asm("mov.u32 %0, %%envreg2;" : "=r"(low));
+    return (high | low) != 0;
+}
+
+WMI_DEVICE bool wmi_has_clusters(void) {
+    wmi_u32 cluster_blocks = 1;
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
     asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(cluster_blocks));
 #endif
-    return (high | low) != 0 || cluster_blocks > 1;
+    return cluster_blocks > 1;
 }
 
 /* Never 0, and differs between grids that run at the same time, even from executables of one graph.

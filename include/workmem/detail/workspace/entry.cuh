@@ -12,6 +12,15 @@ WMI_DEVICE bool wmi_plain_entry(const wmi_space_fields &space) {
     return (differences == 0) & (wmi_dynamic_shared_size() >= space.shared_bytes);
 }
 
+/* Whether blocks that wait for each other may also have to wait for slots. The sign of a
+ * cooperative launch can be stale, so it counts only for a grid that could be one, and is short of
+ * slots. */
+WMI_DEVICE bool wmi_lease_could_deadlock(const wmi_scratch &scratch) {
+    const wmi_u64 blocks = wmi_blocks_in_grid();
+    return wmi_has_clusters() || (blocks > scratch.count && blocks <= scratch.most_cooperating &&
+                                  wmi_may_be_cooperative());
+}
+
 /* Exits every thread of a launch that does not match its plan. All threads decide alike, before
  * they touch memory or take a lock. */
 template <bool OnChip>
@@ -28,7 +37,7 @@ WMI_DEVICE void wmi_check_launch(const wmi_space_fields &space, wmi_site site) {
         details = {WMI_FAULT_SHARED_SIZE, wmi_dynamic_shared_size(), space.shared_bytes};
     else if (!OnChip && space.slot_mode == WMI_SLOT_OWNED && wmi_blocks_in_grid() > space.blocks)
         details = {WMI_FAULT_GRID_SIZE, wmi_blocks_in_grid(), space.blocks};
-    else if (!OnChip && wmi_leases(space) && wmi_is_cooperative_or_cluster())
+    else if (!OnChip && wmi_leases(space) && wmi_lease_could_deadlock(space.scratch))
         details = {WMI_FAULT_COOPERATIVE};
     else
         return;

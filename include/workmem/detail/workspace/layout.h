@@ -171,8 +171,10 @@ typedef struct wmi_scratch {
     wmi_u64 start, bytes;
     wmi_u64 zeroed; /* leading bytes to clear */
     wmi_u32 count;
-    wmi_u32 shards;           /* of the slot locks */
-    wmi_u32 bank, first_lock; /* see lease.cuh */
+    wmi_u32 shards;     /* of the slot locks */
+    wmi_u32 first_lock; /* see lease.cuh for this and the next */
+    unsigned short bank;
+    unsigned short most_cooperating; /* blocks of a cooperative launch; 0 if the library launches */
 } wmi_scratch;
 
 typedef struct wmi_space_fields {
