@@ -38,7 +38,7 @@ struct wm_arg_view {
     const T *wmi_inline;
     const T *wmi_staged;
 
-    __device__ __forceinline__ unsigned size() const {
+    __host__ __device__ __forceinline__ unsigned size() const {
         return wmi_length;
     }
 
@@ -50,7 +50,7 @@ struct wm_arg_view {
     }
 
     /* The same elements behind a plain pointer, whose loads coalesce like any others. */
-    __device__ __forceinline__ const T *data() const {
+    __host__ __device__ __forceinline__ const T *data() const {
         return wmi_staged ? wmi_staged : wmi_inline;
     }
     __device__ __forceinline__ const T *begin() const {

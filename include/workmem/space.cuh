@@ -75,7 +75,7 @@ WMI_DEVICE unsigned wm_slot(const wm_space &space, wmi_site site = wmi_site()) {
 /* A contiguous array. It converts to a pointer, and to a cuda::std::span. */
 template <class T>
 struct wm_span : wmi_view<T> {
-    __device__ __forceinline__ T *data() const {
+    __host__ __device__ __forceinline__ T *data() const {
         return (T *)this->wmi_first;
     }
 

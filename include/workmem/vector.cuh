@@ -73,15 +73,15 @@ class wm_vector {
     }
 
     /* clang-format off */
-    __device__ __forceinline__ size_t size() const { return wmi_size; }
+    __host__ __device__ __forceinline__ size_t size() const { return wmi_size; }
     __device__ __forceinline__ size_t capacity() const { return wmi_capacity; }
     __device__ __forceinline__ bool empty() const { return wmi_size == 0; }
     __device__ __forceinline__ T &operator[](size_t index) { return wmi_items[index]; }
     __device__ __forceinline__ const T &operator[](size_t index) const { return wmi_items[index]; }
     __device__ __forceinline__ T &back() { return wmi_items[wmi_size - 1]; }
     __device__ __forceinline__ const T &back() const { return wmi_items[wmi_size - 1]; }
-    __device__ __forceinline__ T *data() { return wmi_items; }
-    __device__ __forceinline__ const T *data() const { return wmi_items; }
+    __host__ __device__ __forceinline__ T *data() { return wmi_items; }
+    __host__ __device__ __forceinline__ const T *data() const { return wmi_items; }
     __device__ __forceinline__ T *begin() { return wmi_items; }
     __device__ __forceinline__ const T *begin() const { return wmi_items; }
     __device__ __forceinline__ T *end() { return wmi_items + wmi_size; }

@@ -118,7 +118,8 @@ WMI_DEVICE void wmi_red_or(wmi_u32 *word, wmi_u32 value) {
     atomicOr(sim_global(word), value);
 }
 
-WMI_DEVICE void wmi_red_and(wmi_u32 *word, wmi_u32 value) {
+template <typename T>
+WMI_DEVICE void wmi_red_and(T *word, wmi_exactly<T> value) {
     atomicAnd(sim_global(word), value);
 }
 

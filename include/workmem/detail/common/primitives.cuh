@@ -184,6 +184,10 @@ WMI_DEFINE_RED(wmi_red_or, "or.b32")
 WMI_DEFINE_RED(wmi_red_and, "and.b32")
 #undef WMI_DEFINE_RED
 
+WMI_DEVICE void wmi_red_and(wmi_u64 *word, wmi_u64 value) {
+    asm volatile("red.relaxed.gpu.global.and.b64 [%0], %1;" : : "l"(word), "l"(value) : "memory");
+}
+
 /* To pass data between threads: wmi_release() then an atomic write, and an atomic read then
  * wmi_acquire(). One-way fences need CUDA 12.8 and sm_90; elsewhere the two-way fence serves
  * both. */

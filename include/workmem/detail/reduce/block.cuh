@@ -32,8 +32,8 @@ WMI_DEVICE void wmi_clear_cells(wmi_reduction<T, Op> &r, const wmi_space_fields 
         return group.sync();
     wmi_find_rows<Cell>(r, space);
     wmi_prepare_rows<Cell>(r, group, state, initial);
-    const size_t row = (wmi_u32)wmi_block_in_grid() % r.row_count;
-    r.my_row = (char *)(r.template own_rows<Cell>() + row * r.length);
+    /* Exact cells find their copy at each fold, which spares every float sum two registers. */
+    r.target = Cell::kind == WMI_CELL_EXACT ? r.rows : (char *)r.template my_row<Cell>();
 }
 
 /* Whether the block's threads came to a collective call with different reductions, as by
@@ -99,7 +99,6 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 
                               space.row_copies,
                               space.may_overlap != 0,
                               nullptr,
-                              nullptr,
                               0,
                               result,
                               0,
@@ -120,7 +119,8 @@ WMI_DEVICE wmi_reduction<T, Op> wmi_open_reduction(const Space &handle, wmi_u32 
     WMI_WITH_CELL(T, Op, r.how, wmi_clear_cells, r, space, group, state, bins.wmi_first, initial);
     /* The last barrier was in a loop. This one lets ptxas see that the warp is converged. */
     __syncthreads();
-    r.target = in_slot ? bins.wmi_first : r.my_row;
+    if (in_slot)
+        r.target = bins.wmi_first;
     return r;
 }
 
@@ -129,7 +129,8 @@ template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_fold_as(const wmi_reduction<T, Op> &r, wmi_u32 index, T value) {
     WMI_ASSERT(index < r.length);
     if (Cell::kind == WMI_CELL_EXACT) /* One copy of its long code, on a generic pointer. */
-        ((Cell *)r.nearest())[index].fold(r.op, value, WMI_IN_GRID);
+        (r.how & WMI_HAS_BINS ? (Cell *)r.nearest() : r.template own_rows<Cell>())[index].fold(
+            r.op, value, WMI_IN_GRID);
     else if (r.on_chip)
         ((Cell *)r.shared_bins)[index].fold(r.op, value, WMI_IN_BLOCK);
     else

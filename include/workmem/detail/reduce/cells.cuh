@@ -64,9 +64,15 @@ struct wmi_exact_cell {
             sums[c].add(parts.at[c]);
     }
 
-    __device__ __forceinline__ void merge(const Op &, const wmi_exact_cell &other) {
-        for (int c = 0; c < count; c++)
-            sums[c].add(other.sums[c]);
+    /* In place of merge: word `i` of an array of cells, so that threads can share even one. */
+    static __device__ __forceinline__ void merge_word(wmi_exact_cell *row,
+                                                      const wmi_exact_cell *bins, size_t i) {
+        wmi_u64 *const to = (wmi_u64 *)row + i;
+        const wmi_u64 word = ((const wmi_u64 *)bins)[i];
+        if (word && i % (sizeof *sums / sizeof word) == 0) /* a sum's `special` */
+            atomicOr(to, word);
+        else if (word)
+            wmi_global_add(to, word);
     }
 };
 

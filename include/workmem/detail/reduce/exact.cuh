@@ -57,15 +57,6 @@ struct wmi_exact_sum {
         }
     }
 
-    __device__ __forceinline__ void add(const wmi_exact_sum &other) {
-        if (other.special)
-            atomicOr(&special, other.special);
-        WMI_NO_UNROLL
-        for (int k = 0; k < limb_count; k++)
-            if (other.limbs[k])
-                atomicAdd(&limbs[k], other.limbs[k]);
-    }
-
     /* The limbs outside [first, end) are zero. Most sums use only a few. */
     struct span {
         int first, end;

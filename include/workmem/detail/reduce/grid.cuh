@@ -35,7 +35,6 @@ struct wmi_reduction {
     wmi_u32 record_count, row_copies;
     bool may_overlap;
     char *rows; /* the first of the copies */
-    char *my_row;
     wmi_u32 row_count;
     wmi_element<T> *result;
 
@@ -53,9 +52,16 @@ struct wmi_reduction {
 
     template <class Cell>
     __device__ __forceinline__ Cell *own_rows() const {
-        if (Cell::kind == WMI_CELL_ATOMIC || row_copies == 1)
+        if (Cell::kind == WMI_CELL_ATOMIC)
             return (Cell *)rows;
-        return (Cell *)rows + (size_t)(record_index() % row_copies) * row_count * length;
+        return (Cell *)rows + (size_t)block_record->row_copy * row_count * length;
+    }
+
+    template <class Cell>
+    __device__ __forceinline__ Cell *my_row() const {
+        const wmi_u32 row =
+            Cell::kind == WMI_CELL_LOCKED ? (wmi_u32)wmi_block_in_grid() % row_count : 0;
+        return own_rows<Cell>() + (size_t)row * length;
     }
 
     __device__ __forceinline__ void record_fault(wmi_space_fault_kind kind, wmi_site where,
@@ -93,9 +99,11 @@ WMI_DEVICE wmi_u32 wmi_claim_chunk(wmi_grid_record *record, wmi_u64 state, wmi_u
     return WMI_NO_CHUNK;
 }
 
-#define WMI_TAKER (~0ull) /* in place of a state: this block has claimed the first chunk */
+/* In place of a state: this block took the record, and has claimed the first chunk. */
+#define WMI_TAKER (~0ull)
+#define WMI_QUIET_TAKER (~1ull) /* and has yet to raise its progress from 0 */
 
-/* One thread calls it for its block. Finds the grid's record, and gives its state or WMI_TAKER.
+/* One thread calls it for its block. Finds the grid's record, and gives its state or one of those.
  *
  * Rows hold what no result can, such as exact sums, for as long as their grid runs. So a grid that
  * finds every copy of them in use can neither wait nor do without. It reports that and shares one,
@@ -103,7 +111,8 @@ WMI_DEVICE wmi_u32 wmi_claim_chunk(wmi_grid_record *record, wmi_u64 state, wmi_u
 template <class T, class Op>
 WMI_DEVICE wmi_u64 wmi_join_grid(const wmi_reduction<T, Op> &r, bool has_rows) {
     const wmi_found_record found = wmi_find_record(r.records, r.record_count);
-    r.block_record->joined = 1 + found.index;
+    r.block_record->joined = (unsigned short)(1 + found.index);
+    r.block_record->row_copy = (unsigned short)(found.index < r.row_copies ? found.index : 0);
     if (found.outcome == WMI_RECORD_JOINED)
         return found.state;
     wmi_grid_record *record = r.records + found.index;
@@ -113,10 +122,10 @@ WMI_DEVICE wmi_u64 wmi_join_grid(const wmi_reduction<T, Op> &r, bool has_rows) {
     wmi_store(&record->result, (wmi_u64)r.result);
     wmi_store(&record->claimed, 1);
     wmi_store(&record->array, r.array);
+    if (__builtin_expect(found.outcome == WMI_RECORD_TAKEN, 1))
+        return WMI_QUIET_TAKER;
     wmi_release();
     atomicAdd(&record->state, 1ull);
-    if (found.outcome == WMI_RECORD_TAKEN)
-        return WMI_TAKER;
     const wmi_u32 room = has_rows ? r.row_copies : r.record_count;
     const bool crowded = found.outcome == WMI_RECORD_SEIZED || found.index >= room;
     /* With no rows the cells are the result itself, which two grids would clear under each other.
@@ -140,11 +149,15 @@ WMI_DEVICE void wmi_prepare_rows(const wmi_reduction<T, Op> &r, wmi_group group,
     for (bool cleared_one = false;; cleared_one = true) { /* Ends: each turn uses up a chunk. */
         const wmi_u32 chunk = group.run_in_leader(r.block_record, [&] {
             wmi_grid_record *record = r.records + r.record_index();
-            if (cleared_one) {
+            /* With one chunk nobody can help, so one fence serves the set-up and the clearing. */
+            const wmi_u64 steps =
+                cleared_one + (state == WMI_QUIET_TAKER && (cleared_one || chunks > 1));
+            if (steps > 0) {
                 wmi_release();
-                state = atomicAdd(&record->state, 1ull) + 1;
+                const wmi_u64 after = atomicAdd(&record->state, steps) + steps;
+                state = cleared_one ? after : WMI_TAKER;
             }
-            return state == WMI_TAKER ? 0 : wmi_claim_chunk(record, state, chunks);
+            return state >= WMI_QUIET_TAKER ? 0 : wmi_claim_chunk(record, state, chunks);
         });
         if (chunk == WMI_NO_CHUNK)
             return;
@@ -218,9 +231,17 @@ template <class Cell, class T, class Op>
 WMI_DEVICE void wmi_merge_block(const wmi_reduction<T, Op> &r, wmi_group group) {
     if (r.how & WMI_HAS_BINS) {
         const Cell *bins = (const Cell *)r.nearest();
-        WMI_NO_UNROLL
-        for (size_t i = group.rank; i < r.length; i += group.size)
-            ((Cell *)r.my_row)[i].merge(r.op, bins[i]);
+        Cell *row = r.template my_row<Cell>();
+        if constexpr (Cell::kind == WMI_CELL_EXACT) { /* by words, as a sum has up to 82 */
+            WMI_NO_UNROLL
+            for (size_t i = group.rank; i < r.length * sizeof(Cell) / sizeof(wmi_u64);
+                 i += group.size)
+                Cell::merge_word(row, bins, i);
+        } else {
+            WMI_NO_UNROLL
+            for (size_t i = group.rank; i < r.length; i += group.size)
+                row[i].merge(r.op, bins[i]);
+        }
     }
     if (Cell::kind == WMI_CELL_ATOMIC) { /* Nobody reads the row before the launch ends. */
         if (group.rank == 0 && wmi_leave_grid(r))
@@ -230,8 +251,12 @@ WMI_DEVICE void wmi_merge_block(const wmi_reduction<T, Op> &r, wmi_group group) 
     const bool last = group.run_in_leader(r.block_record, [&] {
         wmi_release(); /* of this block's folds, to the last block's acquire */
         const bool was_last = wmi_leave_grid(r);
-        if (was_last)
+        if (was_last) {
             wmi_acquire();
+            r.block_record->inside = 0;
+            if (!r.may_overlap)
+                wmi_free_record(r.records, 0);
+        }
         return was_last;
     });
     if (!last)
@@ -239,12 +264,15 @@ WMI_DEVICE void wmi_merge_block(const wmi_reduction<T, Op> &r, wmi_group group) 
     Cell *rows = r.template own_rows<Cell>();
     wmi_join_rows(r, group, rows);
     wmi_read_cells<Cell>(r, group, (const char *)rows, r.result);
-    group.sync();
-    if (group.rank != 0)
+    if (!r.may_overlap)
         return;
-    if (r.may_overlap)
-        wmi_release(); /* of the rows, to the acquire of the record's next taker */
-    wmi_free_record(r.records, r.record_index());
+    /* The last thread to have read frees the rows. A barrier would keep the group in registers. */
+    wmi_block_fence();
+    if (atomicAdd(&r.block_record->inside, 1) + 1 == group.size) {
+        wmi_block_fence();
+        wmi_release(); /* pairs with the acquire of the record's next taker */
+        wmi_free_record(r.records, r.record_index());
+    }
 }
 
 #endif

@@ -82,7 +82,7 @@ WMI_DEVICE wmi_found_record wmi_find_record(wmi_grid_record *records, wmi_u32 co
             first = atomicCAS(&records->state, 0ull, (wmi_u64)wmi_grid_id() << 32);
         if (first == 0)
             return {WMI_RECORD_TAKEN, 0, 0};
-        if (wmi_record_grid(first) == wmi_grid_id())
+        if (__builtin_expect(wmi_record_grid(first) == wmi_grid_id(), 1))
             return {WMI_RECORD_JOINED, 0, first};
         /* The search comes first so that blocks which only join do not queue for the lock. */
         wmi_u32 index = wmi_search_records(records, count, first);
@@ -105,7 +105,7 @@ WMI_DEVICE bool wmi_result_is_shared(const wmi_grid_record *records, wmi_u32 cou
                                      const wmi_grid_record *own) {
     const wmi_u64 result = wmi_load(&own->result);
     bool shared = false;
-    /* Ends: a record's taker is running, and sets it up before it comes here. */
+    /* Ends: a record's taker is running, and raises its progress before it waits for anything. */
     WMI_NO_UNROLL
     for (const wmi_grid_record *other = records; other < records + count;) {
         const wmi_u64 state = other == own ? 0 : wmi_load(&other->state);
@@ -124,7 +124,7 @@ WMI_DEVICE bool wmi_result_is_shared(const wmi_grid_record *records, wmi_u32 cou
 
 /* By the grid's last block. */
 WMI_DEVICE void wmi_free_record(wmi_grid_record *records, wmi_u32 index) {
-    atomicAnd(&records[index].state, WMI_RECORD_SHARED_BITS);
+    wmi_red_and(&records[index].state, WMI_RECORD_SHARED_BITS);
     if (index > 0) {
         wmi_release(); /* A search stops after `others` records, so that must never be too few. */
         atomicAdd(&records->state, 0 - WMI_RECORD_OTHER);

@@ -64,7 +64,7 @@ WMI_DEVICE void wmi_finish_initialising(const wmi_space_fields &space, wmi_u32 a
 
 WMI_DEVICE void wmi_acquire_slot(wmi_space_fields &space, wmi_live_threads live) {
     wmi_wait_for_earlier_grids(); /* They may need the slot, and the user may wait for them. */
-    if (space.slot_mode == WMI_SLOT_OWNED) {
+    if (__builtin_expect(space.slot_mode == WMI_SLOT_OWNED, 0)) {
         space.slot = (wmi_u32)wmi_block_in_grid();
         if (wmi_locks_area(space)) {
             if (live.rank == 0)

@@ -65,7 +65,7 @@ WMI_DEVICE wmi_exit_state wmi_exit_state_of(const wmi_space_fields &space) {
 }
 
 WMI_DEVICE void wmi_leave_slot(wmi_exit_state out) {
-    if (out.lease)
+    if (__builtin_expect(out.lease != nullptr, 1))
         wmi_lease_leave(out.metadata, out.lease);
     else if (out.area_lock)
         wmi_area_lock_leave(out.area_lock);

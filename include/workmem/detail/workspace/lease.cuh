@@ -74,12 +74,13 @@ WMI_DEVICE void wmi_lock_slot(wmi_pool_metadata *metadata, const wmi_scratch &sc
     }
 }
 
-WMI_DEVICE void wmi_lock_range(wmi_u64 *range, wmi_u64 size, wmi_u64 holders = 1) {
+WMI_DEVICE void wmi_lock_range(wmi_u64 *range, wmi_u64 size, wmi_u64 holders = 1,
+                               bool optimistic = true) {
     /* An unheld range lock keeps its last size, so the first, optimistic add usually succeeds.
      * Later adds come only after a load that shows our size: repeated blind adds could keep the
      * count from ever reading zero. Ends: holders are running, or wait for a higher range, and a
      * grid is finite. */
-    wmi_u64 seen = size * WMI_RANGE_SIZE_UNIT;
+    wmi_u64 seen = optimistic ? size * WMI_RANGE_SIZE_UNIT : wmi_load(range);
     for (wmi_u32 turn = 0;; turn++) {
         if (seen / WMI_RANGE_SIZE_UNIT == size) {
             if (atomicAdd(range, holders) / WMI_RANGE_SIZE_UNIT == size)
@@ -151,7 +152,8 @@ WMI_DEVICE void wmi_lease_leave(wmi_pool_metadata *metadata, wmi_lease *lease) {
  * block's `threads` instead, which costs an atomic for each warp that leaves. */
 WMI_DEVICE void wmi_area_lock_enter(wmi_pool_metadata *metadata, wmi_u32 range, wmi_u32 threads,
                                     wmi_lease *lease) {
-    wmi_lock_range(&metadata->ranges[range].word, wmi_grid_id(), lease ? 1 : threads);
+    /* Not optimistic, as the last holder was usually the graph's launch before this one. */
+    wmi_lock_range(&metadata->ranges[range].word, wmi_grid_id(), lease ? 1 : threads, false);
     if (lease)
         *lease = {threads, 0, WMI_NO_SLOT, (unsigned short)range, (unsigned short)(range + 1)};
     wmi_acquire(); /* pairs with the release in wmi_lease_end or wmi_area_lock_leave */

@@ -26,10 +26,12 @@ enum {
 
 /* A block's record of one reduction: zero at WM_ENTER, and followed by the warps' windows. */
 typedef struct wmi_block_record {
-    wmi_u32 inside;    /* threads that have opened it and not yet left; see reduce/leave.cuh */
-    wmi_u32 joined;    /* 0, or 1 + the index of the grid's record once the block has joined it */
-    wmi_u32 broadcast; /* from the leader to the others, across a barrier */
-    wmi_u32 arrivals;  /* at the barrier of a wmi_group that has several parts */
+    wmi_u32 inside; /* threads that have opened it and not yet left; see reduce/leave.cuh */
+    unsigned short
+        joined; /* 0, or 1 + the index of the grid's record once the block has joined it */
+    unsigned short row_copy; /* the grid's, once it has */
+    wmi_u32 broadcast;       /* from the leader to the others, across a barrier */
+    wmi_u32 arrivals;        /* at the barrier of a wmi_group that has several parts */
 } wmi_block_record;
 
 /* The grid's record of one reduction. The launch's memory opens with the handle's `records` for

@@ -54,7 +54,8 @@ struct wmi_view {
     wmi_u32 wmi_array; /* these two are for checked mode */
     wmi_exit_state wmi_exit;
 
-    __device__ __forceinline__ size_t size() const {
+    /* Here and in each data(), __host__ is for CUDA 12.4's cuda::std::span, which demands it. */
+    __host__ __device__ __forceinline__ size_t size() const {
         return (size_t)wmi_extents[0] * wmi_extents[1] * wmi_extents[2];
     }
 
