@@ -48,6 +48,9 @@ void bench_check_status(wm_status status, const char *call);
 /* Gives CUDA's own device malloc its 16 GiB. Call it before launching a kernel that uses that. */
 void bench_reserve_builtin_heap(void);
 
+/* Of the device's memory. */
+size_t bench_free_bytes(void);
+
 /* Times the work put on the default stream between the two calls, with CUDA events. */
 void bench_start(void);
 double bench_stop_us(void);

@@ -109,6 +109,12 @@ void bench_reserve_builtin_heap(void) {
     reserved = true;
 }
 
+size_t bench_free_bytes(void) {
+    size_t available, total;
+    BENCH_CUDA(cudaMemGetInfo(&available, &total));
+    return available;
+}
+
 void bench_start(void) {
     if (!started) {
         BENCH_CUDA(cudaEventCreate(&started));

@@ -125,11 +125,14 @@ static wm_heap_stats sound_stats(wm_heap *heap) {
     return stats;
 }
 
-static void soak() {
-    if (!bench_wanted("soak"))
+/* A heap that `grows` has no size, and is emptied and trimmed after each spell, to grow again. */
+static void soak_heap(const char *variant, bool grows) {
+    if (!bench_variant_wanted(variant))
         return;
     wm_heap *heap;
-    BENCH_OK(wm_heap_create(&heap, heap_bytes, NULL));
+    wm_heap_options cap = WM_HEAP_OPTIONS_INIT;
+    cap.max_bytes = heap_bytes;
+    BENCH_OK(grows ? wm_heap_create_auto(&heap, &cap) : wm_heap_create(&heap, heap_bytes, NULL));
     const soak_state state = {wm_heap_get_ref(heap), (char *)sound_stats(heap).base,
                               bench_zeroed<soak_counts>(1)};
     allocation *cells = bench_zeroed<allocation>(CELLS + HOGS), *hogs = cells + CELLS;
@@ -163,6 +166,10 @@ static void soak() {
             empty_cells<<<HOGS / 256, 256, 0, streams[0]>>>(state, hogs);
             spells += wm_heap_check(heap, 0) == WM_ERROR_NO_MEMORY;
             sound_stats(heap);
+            if (grows) {
+                empty_cells<<<CELLS / 256, 256>>>(state, cells);
+                BENCH_OK(wm_heap_trim(heap, 0));
+            }
         }
         BENCH_CUDA(cudaMemcpy(&counts, state.counts, sizeof counts, cudaMemcpyDeviceToHost));
     }
@@ -170,12 +177,12 @@ static void soak() {
     BENCH_CUDA(cudaMemcpy(&counts, state.counts, sizeof counts, cudaMemcpyDeviceToHost));
 
     const uint32_t tenth = rounds / 10;
-    bench_row("soak/allocations", "workmem", (double)counts.granted, "requests");
-    bench_row("soak/refused", "workmem", (double)counts.refused, "requests");
-    bench_row("soak/largest", "workmem", (double)counts.largest, "B");
-    bench_row("soak/spells", "workmem", spells, "spells");
-    bench_row("soak/round-early", "workmem", bench_median(times, tenth), "us");
-    bench_row("soak/round-late", "workmem", bench_median(times + rounds - tenth, tenth), "us");
+    bench_row("soak/allocations", variant, (double)counts.granted, "requests");
+    bench_row("soak/refused", variant, (double)counts.refused, "requests");
+    bench_row("soak/largest", variant, (double)counts.largest, "B");
+    bench_row("soak/spells", variant, spells, "spells");
+    bench_row("soak/round-early", variant, bench_median(times, tenth), "us");
+    bench_row("soak/round-late", variant, bench_median(times + rounds - tenth, tenth), "us");
 
     const wm_heap_stats stats = sound_stats(heap);
     bench_require((double)counts.granted >= wanted_allocations, "soak: too many were refused");
@@ -192,5 +199,12 @@ static void soak() {
     BENCH_OK(wm_heap_destroy(heap));
     BENCH_CUDA(cudaFree(cells));
     BENCH_CUDA(cudaFree(state.counts));
+}
+
+static void soak() {
+    if (!bench_wanted("soak"))
+        return;
+    soak_heap("workmem", false);
+    soak_heap("workmem-auto", true);
 }
 BENCH_GROUP(soak)

@@ -1,65 +1,100 @@
 /* app/spgemm: the kernel of examples/spgemm.cu beside cuSPARSE, on a power-law matrix and on each
  * .mtx file named on the command line.
  *
- * Both sides give rows sorted by column, in double precision: cuSPARSE as one array, the example as
- * a pointer for each row. Both are timed with their memory already allocated. Memory is the peak of
- * all that they need besides A, the product included; for the example, that counts its whole heap.
+ * Both sides start from A on the device and end with the product there as CSR, with sorted columns,
+ * in double precision. Neither is told any size. Times are the host's, up to the device being idle.
  *
- * A heap that only just fits may end the job searching for its last holes, which is slow. So there
- * are two variants: workmem-least-heap has the smallest heap that does the job, and workmem has an
- * eighth more. Each reports the time and the memory of the same runs. */
+ *     CASE          warm: all memory is kept from the run before
+ *     CASE/cold     all memory is taken within the time: the heap and the plans, or the buffers,
+ * and the product. Kernels are loaded, and cuSPARSE has its handle CASE/memory   the peak of all
+ * but A, the product included; ours is the fall in free memory
+ *
+ * The variant workmem has a heap with no size. workmem-least-heap is not a fair entrant: it has the
+ * smallest fixed heap that untimed trials found to be enough. */
 #define SPGEMM_WITHOUT_MAIN
 #include "../examples/spgemm.cu" /* NOLINT(bugprone-suspicious-include): it is what is measured */
 
 #include "bench.h"
 
+#include <chrono>
 #include <ctype.h>
 #include <cusparse.h>
+#include <optional>
 #include <string.h>
 
 enum { RUNS = 7, GROWTH_PERCENT = 6 };
 
-static void report(const char *name, const char *variant, double microseconds, size_t bytes) {
-    char memory_name[300];
-    snprintf(memory_name, sizeof memory_name, "%s/memory", name);
-    bench_row(name, variant, microseconds, "us");
-    bench_row(memory_name, variant, (double)bytes / (1 << 20), "MiB");
-}
-
-static size_t least_heap_bytes(const squaring<wm_heap_ref> &job, unsigned entries) {
-    size_t bytes = (1 << 20) + entries * sizeof(double);
-    BENCH_OK(wm_heap_destroy(in_a_heap_that_fits(
-        &bytes, GROWTH_PERCENT, [&](wm_heap *heap) { job.launch(wm_heap_get_ref(heap)); })));
-    return bytes;
-}
-
-/* Takes a heap of `bytes`, or more if a run needs it. Returns the product's entry count. */
-static unsigned race_workmem(const char *name, const char *variant, size_t bytes,
-                             const squaring<wm_heap_ref> &job, const sparse_matrix &a) {
-    double microseconds = 0;
-    wm_heap *heap = in_a_heap_that_fits(&bytes, GROWTH_PERCENT, [&](wm_heap *heap) {
-        microseconds = bench_median_us(RUNS, [&] {
-            BENCH_OK(wm_heap_reset(heap, 0));
-            job.launch(wm_heap_get_ref(heap));
-        });
-    });
-    sparse_matrix product = job.collect(wm_heap_get_ref(heap));
-    const unsigned entries = product.starts[a.height];
-    bench_require(sparse_is_square_of(&product, &a), "%s: wrong product", name);
-    sparse_free(&product);
-    BENCH_OK(wm_heap_destroy(heap));
-
-    bytes += a.height * (sizeof(product_row) + (TIERS - 1) * sizeof(unsigned));
-    for (const wm_plan *plan : job.plans) {
-        wm_plan_info info = WM_PLAN_INFO_INIT;
-        BENCH_OK(wm_plan_get_info(plan, 1, &info));
-        bytes += info.pool_bytes;
+/* The median time of `work`, after one run to warm up. `prepare` comes before each, untimed. */
+template <class Prepare, class Work>
+static double median_wall_us(Prepare prepare, Work work) {
+    double times[1 + RUNS];
+    for (double &time : times) {
+        prepare();
+        BENCH_CUDA(cudaDeviceSynchronize());
+        const auto start = std::chrono::steady_clock::now();
+        work();
+        BENCH_CUDA(cudaDeviceSynchronize());
+        time = std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+                   .count();
     }
-    report(name, variant, microseconds, bytes);
-    return entries;
+    return bench_median(times + 1, RUNS);
 }
 
-/* Device memory that is allocated on the first run and kept for the timed ones. */
+static void report(const char *name, const char *part, const char *variant, double value,
+                   const char *unit) {
+    char full_name[300];
+    snprintf(full_name, sizeof full_name, "%s%s", name, part);
+    bench_row(full_name, variant, value, unit);
+}
+
+static void report(const char *name, const char *variant, double warm, double cold, size_t bytes) {
+    report(name, "", variant, warm, "us");
+    report(name, "/cold", variant, cold, "us");
+    report(name, "/memory", variant, (double)bytes / (1 << 20), "MiB");
+}
+
+/* The search also ends when the device is too small for the next heap. */
+static size_t least_heap_bytes(const sparse_matrix &on_gpu, unsigned product_entries) {
+    squaring<wm_heap_ref> job(on_gpu);
+    size_t bytes = (1 << 20) + product_entries * (sizeof(double) + sizeof(unsigned));
+    for (wm_status status;; bytes += bytes * GROWTH_PERCENT / 100) {
+        wm_heap *heap;
+        BENCH_OK(wm_heap_create(&heap, bytes, NULL));
+        for (int run = 0; run < 2 * RUNS; run++)
+            job.run(wm_heap_get_ref(heap));
+        status = wm_heap_check(heap, 0);
+        BENCH_OK(wm_heap_destroy(heap));
+        if (status != WM_ERROR_NO_MEMORY)
+            return bytes;
+    }
+}
+
+/* `heap_bytes` is 0 for a heap with no size. Returns the product's entry count. */
+static unsigned race_workmem(const char *name, const char *variant, size_t heap_bytes,
+                             const sparse_matrix &a, const sparse_matrix &on_gpu) {
+    wm_heap *heap = NULL;
+    std::optional<squaring<wm_heap_ref>> job;
+    size_t free_before = 0;
+    const double cold = median_wall_us(
+        [&] {
+            job.reset();
+            BENCH_OK(wm_heap_destroy(heap));
+            free_before = bench_free_bytes();
+        },
+        [&] {
+            BENCH_OK(heap_bytes ? wm_heap_create(&heap, heap_bytes, NULL)
+                                : wm_heap_create_auto(&heap, NULL));
+            job.emplace(on_gpu).run(wm_heap_get_ref(heap));
+        });
+    bench_require(job->is_right(a), "%s, %s: wrong product when cold", name, variant);
+    const double warm = median_wall_us([] {}, [&] { job->run(wm_heap_get_ref(heap)); });
+    bench_require(job->is_right(a), "%s, %s: wrong product when warm", name, variant);
+    report(name, variant, warm, cold, free_before - bench_free_bytes());
+    BENCH_OK(wm_heap_destroy(heap));
+    return job->entries;
+}
+
+/* Device memory that is allocated when first wanted, and kept. */
 struct kept_buffer {
     void *memory = NULL;
     size_t bytes = 0;
@@ -73,8 +108,9 @@ struct kept_buffer {
         return memory;
     }
 
-    ~kept_buffer() {
-        cudaFree(memory);
+    void release() {
+        BENCH_CUDA(cudaFree(memory));
+        *this = {};
     }
 };
 
@@ -84,6 +120,11 @@ struct cusparse_job {
     kept_buffer estimation, planning, computing, starts, columns, values;
     int64_t entries;
     cusparseStatus_t status;
+
+    void release_buffers() {
+        for (kept_buffer *each : {&estimation, &planning, &computing, &starts, &columns, &values})
+            each->release();
+    }
 };
 
 /* The sequence of calls that cuSPARSE's manual gives. It stops at the first to fail. */
@@ -130,18 +171,22 @@ static void race_cusparse(const char *name, const char *variant, cusparseSpGEMMA
     cusparse_job job = {};
     job.algorithm = algorithm;
     job.status = cusparseCreate(&job.handle);
-    const sparse_matrix empty = {on_gpu.height, on_gpu.width,
-                                 (unsigned *)job.starts.holding((on_gpu.height + 1) * sizeof(int)),
-                                 NULL, NULL};
     cusparseSpMatDescr_t a = describe(on_gpu, entries);
-    const double microseconds = bench_median_us(RUNS, [&] {
-        cusparseSpMatDescr_t c = describe(empty, 0);
+    const auto run = [&] {
+        unsigned *starts = (unsigned *)job.starts.holding((on_gpu.height + 1) * sizeof(int));
+        cusparseSpMatDescr_t c = describe({on_gpu.height, on_gpu.width, starts, NULL, NULL}, 0);
         cusparseSpGEMMDescr_t state;
         cusparseSpGEMM_createDescr(&state);
         multiply(job, a, c, state);
         cusparseSpGEMM_destroyDescr(state);
         cusparseDestroySpMat(c);
-    });
+    };
+    const double cold = median_wall_us([&] { job.release_buffers(); }, run);
+    const double warm = median_wall_us([] {}, run);
+    /* The planning buffer could be freed before the later ones are allocated. */
+    const size_t later = job.computing.bytes + job.columns.bytes + job.values.bytes;
+    const size_t bytes = job.starts.bytes + job.estimation.bytes + max(job.planning.bytes, later);
+    job.release_buffers();
     cusparseDestroySpMat(a);
     cusparseDestroy(job.handle);
     if (job.status != CUSPARSE_STATUS_SUCCESS) {
@@ -150,26 +195,22 @@ static void race_cusparse(const char *name, const char *variant, cusparseSpGEMMA
     }
     bench_require(job.entries == product_entries, "%s: %s found %lld entries", name, variant,
                   (long long)job.entries);
-    /* The planning buffer could be freed before the later ones are allocated. */
-    const size_t later = job.computing.bytes + job.columns.bytes + job.values.bytes;
-    report(name, variant, microseconds,
-           job.starts.bytes + job.estimation.bytes + max(job.planning.bytes, later));
+    report(name, variant, warm, cold, bytes);
 }
 
 /* Releases `a`. */
 static void race(const char *name, sparse_matrix a) {
-    const squaring<wm_heap_ref> job(a);
+    const sparse_matrix on_gpu = copy_to_device(a);
     const unsigned entries = a.starts[a.height];
-    const size_t least = least_heap_bytes(job, entries);
-    const unsigned product_entries = race_workmem(name, "workmem", least + least / 8, job, a);
+    const unsigned product_entries = race_workmem(name, "workmem", 0, a, on_gpu);
     if (bench_variant_wanted("workmem-least-heap"))
-        race_workmem(name, "workmem-least-heap", least, job, a);
-    char entries_name[300];
-    snprintf(entries_name, sizeof entries_name, "%s/product", name);
-    bench_row(entries_name, "workmem", product_entries, "entries");
-    race_cusparse(name, "cusparse", CUSPARSE_SPGEMM_DEFAULT, job.a, entries, product_entries);
-    race_cusparse(name, "cusparse-alg2", CUSPARSE_SPGEMM_ALG2, job.a, entries, product_entries);
-    race_cusparse(name, "cusparse-alg3", CUSPARSE_SPGEMM_ALG3, job.a, entries, product_entries);
+        race_workmem(name, "workmem-least-heap", least_heap_bytes(on_gpu, product_entries), a,
+                     on_gpu);
+    report(name, "/product", "workmem", product_entries, "entries");
+    race_cusparse(name, "cusparse", CUSPARSE_SPGEMM_DEFAULT, on_gpu, entries, product_entries);
+    race_cusparse(name, "cusparse-alg2", CUSPARSE_SPGEMM_ALG2, on_gpu, entries, product_entries);
+    race_cusparse(name, "cusparse-alg3", CUSPARSE_SPGEMM_ALG3, on_gpu, entries, product_entries);
+    free_on_device(on_gpu);
     sparse_free(&a);
 }
 

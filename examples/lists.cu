@@ -21,9 +21,9 @@ int main(int, char **argv) {
     CHECK_CUDA(cudaMalloc(&lists, sizeof *lists * blocks * 256));
 
     wm_heap *heap;
-    CHECK_WM(wm_heap_create(&heap, SIZED(1024, 4) << 20, NULL));
+    CHECK_WM(wm_heap_create_auto(&heap, NULL));
     LAUNCH(make_lists, blocks, 256, wm_heap_get_ref(heap), lists);
-    CHECK_WM(wm_heap_check(heap, 0)); /* says how many requests failed, and what size to try */
+    CHECK_WM(wm_heap_check(heap, 0)); /* says how many requests failed, and why */
 
     CHECK_CUDA(cudaMemcpy(&list, lists + 199, sizeof list, cudaMemcpyDeviceToHost));
     CHECK_CUDA(cudaMemcpy(&last, list + 99, sizeof last, cudaMemcpyDeviceToHost));

@@ -1,6 +1,6 @@
 /* Particles are born in every cell of a grid and drift towards wells. Each cell keeps its own list,
- * made anew at every step, so nobody knows in advance how much memory they take. The heap starts
- * too small and grows when a check says so. */
+ * made anew at every step, so nobody knows in advance how much memory they take. The heap has no
+ * size, and grows with them. */
 #include "support/example.h"
 
 #include <workmem/heap.cuh>
@@ -50,12 +50,11 @@ static __device__ unsigned gather(const list *lists, unsigned cell, particle *to
     return count;
 }
 
-/* It leaves `now` alone, so it can be launched again after a failure. */
 static __global__ void advance(wm_heap_ref heap, const list *now, list *next, unsigned step) {
     const unsigned cell = blockIdx.x * blockDim.x + threadIdx.x;
     const unsigned count = BORN + gather(now, cell, nullptr);
     particle *particles = (particle *)wm_malloc(heap, count * sizeof *particles);
-    next[cell] = {particles, count};
+    next[cell] = {particles, particles ? count : 0};
     if (!particles)
         return;
     for (unsigned i = 0; i < BORN; i++)
@@ -71,21 +70,6 @@ static __global__ void count_sightings(const list *lists, unsigned *seen) {
     const list mine = lists[blockIdx.x * blockDim.x + threadIdx.x];
     for (unsigned i = 0; i < mine.count; i++)
         atomicAdd(&seen[mine.particles[i].id], 1);
-}
-
-static void advance_with_room(wm_heap *heap, const list *now, list *next, unsigned step) {
-    for (;;) { /* wm_heap_grow fails once the heap is at its max_bytes */
-        LAUNCH(advance, CELLS / THREADS, THREADS, wm_heap_get_ref(heap), now, next, step);
-        const wm_status status = wm_heap_check(heap, 0);
-        if (status != WM_ERROR_NO_MEMORY)
-            return CHECK_WM(status);
-        printf("Step %u: %s\n", step, wm_last_error());
-
-        LAUNCH(release, CELLS / THREADS, THREADS, wm_heap_get_ref(heap), next);
-        wm_heap_failures failures = WM_HEAP_FAILURES_INIT;
-        CHECK_WM(wm_heap_get_failures(heap, &failures));
-        CHECK_WM(wm_heap_grow(heap, failures.suggested_bytes, 0));
-    }
 }
 
 /* Every particle that was born is in one list, once, and nothing else is allocated. */
@@ -126,19 +110,18 @@ static void draw(wm_heap *heap, const std::string &name) {
 int main(int, char **argv) {
     example_start(argv);
     wm_heap *heap;
-    wm_heap_options options = WM_HEAP_OPTIONS_INIT;
-    options.max_bytes = (size_t)SIZED(2048, 32) << 20;
-    CHECK_WM(wm_heap_create(&heap, SIZED(16, 2) << 20, &options));
+    CHECK_WM(wm_heap_create_auto(&heap, NULL));
 
     list *lists;
     CHECK_CUDA(cudaMalloc(&lists, sizeof *lists * 2 * CELLS));
     CHECK_CUDA(cudaMemset(lists, 0, sizeof *lists * 2 * CELLS));
     list *now = lists, *next = lists + CELLS;
     for (unsigned step = 0; step < STEPS; step++) {
-        advance_with_room(heap, now, next, step);
+        LAUNCH(advance, CELLS / THREADS, THREADS, wm_heap_get_ref(heap), now, next, step);
         LAUNCH(release, CELLS / THREADS, THREADS, wm_heap_get_ref(heap), now);
         std::swap(now, next);
     }
+    CHECK_WM(wm_heap_check(heap, 0));
     CHECK_WM(wm_heap_trim(heap, 0));
     check_particles(heap, now);
     draw(heap, argv[0]);

@@ -123,7 +123,7 @@ static void run(wm_heap *heap, unsigned signals, unsigned length, const std::vec
 int main(int, char **argv) {
     example_start(argv);
     wm_heap *heap;
-    CHECK_WM(wm_heap_create(&heap, SIZED(256, 4) << 20, NULL));
+    CHECK_WM(wm_heap_create_auto(&heap, NULL));
     run(heap, SIZED(2000, 12), 1000, {1, 2, 1});
     run(heap, SIZED(300, 3), 70000, {1, 4, 6, 4, 1});
     CHECK_WM(wm_heap_destroy(heap));

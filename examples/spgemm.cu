@@ -2,7 +2,8 @@
  *
  * The length of a row of A x A is known only once the row has been computed. So GPU libraries go
  * over the matrix twice, or take memory for every product. Here a block works out a row, takes
- * just the memory that it needs from the heap, and leaves it there, sorted by column.
+ * just the memory that it needs from a heap with no size, and leaves it there, sorted by column.
+ * A scan of the lengths and one copy then give compressed rows (CSR).
  *
  * The accumulator is a tree of 32-bit masks, each level resolving five more bits of the column.
  * Every set bit has one cell on the level below, in order, so counting the bits of a level gives
@@ -12,12 +13,20 @@
 #include "support/example.h"
 #include "support/sparse.h"
 
+#include <cub/device/device_scan.cuh>
 #include <workmem/workmem.cuh>
 
 /* A row of the product: one allocation, of `length` values and then as many columns. */
 struct product_row {
     double *values;
     unsigned length;
+};
+
+/* All of them. The lengths are 64 bits wide so that their sum cannot wrap. */
+struct product_rows {
+    double **values;
+    size_t
+        *sums; /* each row's length, and after the scan the sum of those before; then the total */
 };
 
 /* `before` is the sum of the earlier cells' weights. In the tree, `word` is a mask and weighs its
@@ -43,6 +52,10 @@ static __device__ void *wm_block_malloc(builtin_heap, size_t bytes) {
         memory = malloc(bytes);
     __syncthreads();
     return memory;
+}
+
+static __device__ void wm_free(builtin_heap, void *memory) {
+    free(memory);
 }
 
 static __device__ void wm_block_free(builtin_heap, void *memory) {
@@ -110,7 +123,7 @@ static __device__ unsigned descend(cell *const *tree, unsigned levels, unsigned 
     return at;
 }
 
-/* One block's work on one row. */
+/* One block's work on one row. A call that was not inlined would put it in local memory. */
 template <class Heap>
 struct row_builder {
     const Heap &heap;
@@ -121,7 +134,7 @@ struct row_builder {
     unsigned borrowed; /* a mask of those that came from the heap */
 
     /* Adds a zeroed array: on chip if there is room, else from the heap. NULL if that is full. */
-    __device__ cell *add_array(unsigned cells) {
+    __device__ __forceinline__ cell *add_array(unsigned cells) {
         cell *array = on_chip;
         if (cells <= room) {
             on_chip += cells;
@@ -150,8 +163,9 @@ struct row_builder {
 
 /* False if the row is for a larger block. If the heap is full, `result` is left as it was. */
 template <class Heap>
-static __device__ bool build_row(row_builder<Heap> &builder, const sparse_matrix &a, unsigned row,
-                                 unsigned most_products, product_row *result) {
+static __device__ __forceinline__ bool build_row(row_builder<Heap> &builder, const sparse_matrix &a,
+                                                 unsigned row, unsigned most_products,
+                                                 product_row *result) {
     const unsigned first = a.starts[row], link_count = a.starts[row + 1] - first;
     if (link_count > most_products)
         return false;
@@ -201,7 +215,7 @@ static __device__ bool build_row(row_builder<Heap> &builder, const sparse_matrix
 
 template <class Space, class Heap>
 static __global__ void __launch_bounds__(512, 2)
-    square_rows(Space space, Heap heap, sparse_matrix a, row_lists lists, product_row *rows) {
+    square_rows(Space space, Heap heap, sparse_matrix a, row_lists lists, product_rows rows) {
     WM_ENTER(space);
     const auto on_chip = wm_block_array<cell>(space, 0);
     __shared__ cell *arrays[1 + 6]; /* six levels reach past any column */
@@ -212,24 +226,62 @@ static __global__ void __launch_bounds__(512, 2)
         product_row result = {NULL, 0};
         const bool taken = build_row(builder, a, row, lists.most_products, &result);
         builder.release();
-        if (threadIdx.x == 0 && taken)
-            rows[row] = result;
+        if (threadIdx.x == 0 && taken) {
+            rows.values[row] = result.values;
+            rows.sums[row] = result.length;
+        }
         if (threadIdx.x == 0 && !taken)
             lists.deferred[1 + atomicAdd(lists.deferred, 1)] = row;
     }
 }
 
-/* Moves the rows into `product`, whose starts are set, and frees them. */
-template <class Heap>
-static __global__ void collect_rows(Heap heap, const product_row *rows, sparse_matrix product) {
-    for (unsigned row = blockIdx.x; row < product.height; row += gridDim.x) {
-        const product_row from = rows[row];
-        for (unsigned i = threadIdx.x; i < from.length; i += blockDim.x) {
-            product.values[product.starts[row] + i] = from.values[i];
-            product.columns[product.starts[row] + i] = ((unsigned *)(from.values + from.length))[i];
-        }
-        wm_block_free(heap, from.values);
+/* The row that holds `entry`, which is one of rows `first` to `last`. */
+static __device__ unsigned row_of(const unsigned *starts, unsigned first, unsigned last,
+                                  unsigned entry) {
+    while (first < last) {
+        const unsigned middle = (first + last + 1) / 2;
+        starts[middle] <= entry ? first = middle : last = middle - 1;
     }
+    return first;
+}
+
+struct add {
+    __device__ size_t operator()(size_t a, size_t b) const {
+        return a + b;
+    }
+};
+
+static __global__ void set_starts(product_rows rows, sparse_matrix product) {
+    const unsigned row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row <= product.height)
+        product.starts[row] = rows.sums[row];
+}
+
+enum { BLOCK = 256, CHUNK = 16 * BLOCK };
+
+/* A block copies a chunk of entries, so that long rows are shared out as short ones are. */
+static __global__ void copy_rows(product_rows rows, sparse_matrix product, unsigned entries) {
+    __shared__ unsigned span[2];
+    const unsigned first = blockIdx.x * CHUNK, count = min(entries - first, (unsigned)CHUNK);
+    if (threadIdx.x < 2)
+        span[threadIdx.x] =
+            row_of(product.starts, 0, product.height - 1, first + threadIdx.x * (count - 1));
+    __syncthreads();
+    for (unsigned i = threadIdx.x; i < count; i += BLOCK) {
+        const unsigned entry = first + i, row = row_of(product.starts, span[0], span[1], entry);
+        const unsigned start = product.starts[row], length = product.starts[row + 1] - start;
+        const double *values = rows.values[row];
+        const double value = values[entry - start];
+        product.columns[entry] = ((const unsigned *)(values + length))[entry - start];
+        product.values[entry] = value;
+    }
+}
+
+template <class Heap>
+static __global__ void free_rows(Heap heap, product_rows rows, unsigned height) {
+    const unsigned row = blockIdx.x * blockDim.x + threadIdx.x;
+    if (row < height)
+        wm_free(heap, rows.values[row]);
 }
 
 template <class T>
@@ -248,6 +300,18 @@ static sparse_matrix copy_to_device(const sparse_matrix &from) {
             on_device(entries, from.columns), on_device(entries, from.values)};
 }
 
+/* Release with sparse_free. */
+static sparse_matrix copy_to_host(const sparse_matrix &from, unsigned entries) {
+    const sparse_matrix to = sparse_allocate(from.height, from.width, entries);
+    CHECK_CUDA(cudaMemcpy(to.starts, from.starts, (from.height + 1) * sizeof *to.starts,
+                          cudaMemcpyDeviceToHost));
+    CHECK_CUDA(
+        cudaMemcpy(to.columns, from.columns, entries * sizeof *to.columns, cudaMemcpyDeviceToHost));
+    CHECK_CUDA(
+        cudaMemcpy(to.values, from.values, entries * sizeof *to.values, cudaMemcpyDeviceToHost));
+    return to;
+}
+
 static void free_on_device(const sparse_matrix &matrix) {
     CHECK_CUDA(cudaFree(matrix.starts));
     CHECK_CUDA(cudaFree(matrix.columns));
@@ -263,13 +327,17 @@ static const struct {
 /* All that squaring a matrix needs besides the heap. */
 template <class Heap>
 struct squaring {
-    sparse_matrix a; /* on the device */
-    product_row *rows;
+    sparse_matrix a, product = {}; /* on the device; `a` is the caller's */
+    size_t entries = 0;            /* of the product */
+    product_rows rows;
     unsigned *lists[TIERS - 1];
     wm_plan *plans[TIERS];
+    char *scan_scratch = NULL;
+    size_t scan_bytes = 0;
 
-    explicit squaring(const sparse_matrix &on_host)
-        : a(copy_to_device(on_host)), rows(on_device<product_row>(a.height)) {
+    explicit squaring(const sparse_matrix &a)
+        : a(a), product{a.height, a.width, on_device<unsigned>(a.height + 1), NULL, NULL},
+          rows{on_device<double *>(a.height), on_device<size_t>(a.height + 1)} {
         for (unsigned *&list : lists)
             list = on_device<unsigned>(1 + a.height);
         for (int i = 0; i < TIERS; i++) {
@@ -277,6 +345,9 @@ struct squaring {
             CHECK_WM(wm_plan_create(&plans[i], WM_KERNEL(square_rows, Heap), tiers[i].threads,
                                     &cells, 1, NULL));
         }
+        CHECK_CUDA(cudaMemsetAsync(rows.sums + a.height, 0, sizeof *rows.sums));
+        scan(); /* With no scratch, it only says how much it needs. */
+        scan_scratch = on_device<char>(scan_bytes);
     }
 
     ~squaring() {
@@ -284,11 +355,13 @@ struct squaring {
             CHECK_WM(wm_plan_destroy(plan));
         for (unsigned *list : lists)
             CHECK_CUDA(cudaFree(list));
-        CHECK_CUDA(cudaFree(rows));
-        free_on_device(a);
+        CHECK_CUDA(cudaFree(scan_scratch));
+        CHECK_CUDA(cudaFree(rows.values));
+        CHECK_CUDA(cudaFree(rows.sums));
+        free_on_device(product);
     }
 
-    void launch(Heap heap) const {
+    void build_rows(Heap heap) const {
         for (unsigned *list : lists)
             CHECK_CUDA(cudaMemsetAsync(list, 0, sizeof *list));
         for (int i = 0; i < TIERS; i++) {
@@ -300,87 +373,87 @@ struct squaring {
         }
     }
 
-    /* Empties the heap into a matrix on the host. Release that with sparse_free. */
-    sparse_matrix collect(Heap heap) const {
-        product_row *found = new product_row[a.height];
-        CHECK_CUDA(cudaMemcpy(found, rows, a.height * sizeof *rows, cudaMemcpyDeviceToHost));
-        size_t entries = 0;
-        for (unsigned row = 0; row < a.height; row++)
-            entries += found[row].length;
+    void scan() {
+        CHECK_CUDA(cub::DeviceScan::ExclusiveScan(scan_scratch, scan_bytes, rows.sums, rows.sums,
+                                                  add(), (size_t)0, (int)a.height + 1, 0));
+    }
+
+    /* Sets the product's starts, and allocates the rest of it unless the last run's will do. */
+    void size_product() {
+        scan();
+        LAUNCH(set_starts, a.height / BLOCK + 1, BLOCK, rows, product);
+        const size_t before = entries;
+        CHECK_CUDA(
+            cudaMemcpy(&entries, rows.sums + a.height, sizeof entries, cudaMemcpyDeviceToHost));
         if (entries > UINT_MAX)
             example_fail("the product has more than 2^32 entries", __FILE__, __LINE__);
-        sparse_matrix product = sparse_allocate(a.height, a.width, entries);
-        for (unsigned row = 0; row < a.height; row++)
-            product.starts[row + 1] = product.starts[row] + found[row].length;
-        delete[] found;
+        if (entries > before) {
+            free_on_device({0, 0, NULL, product.columns, product.values});
+            product.columns = on_device<unsigned>(entries);
+            product.values = on_device<double>(entries);
+        }
+    }
 
-        const sparse_matrix twin = copy_to_device(product);
-        LAUNCH(collect_rows<Heap>, SIZED(8192, 8), 32, heap, rows, twin);
-        CHECK_CUDA(cudaMemcpy(product.values, twin.values, entries * sizeof(double),
-                              cudaMemcpyDeviceToHost));
-        CHECK_CUDA(cudaMemcpy(product.columns, twin.columns, entries * sizeof(unsigned),
-                              cudaMemcpyDeviceToHost));
-        free_on_device(twin);
-        return product;
+    /* Leaves the square in `product`, and the heap empty. */
+    void run(Heap heap) {
+        build_rows(heap);
+        size_product();
+        if (entries > 0)
+            LAUNCH(copy_rows, (entries - 1) / CHUNK + 1, BLOCK, rows, product, (unsigned)entries);
+        LAUNCH(free_rows<Heap>, a.height / BLOCK + 1, BLOCK, heap, rows, a.height);
+    }
+
+    float timed_run(Heap heap) {
+        const example_timer timer = timer_start();
+        run(heap);
+        return timer_stop(timer);
+    }
+
+    /* Compares the product with the CPU's. */
+    bool is_right(const sparse_matrix &a_on_host, long double *norm = NULL) const {
+        sparse_matrix found = copy_to_host(product, entries);
+        const bool right = sparse_is_square_of(&found, &a_on_host);
+        if (norm)
+            *norm = sparse_frobenius_norm(&found);
+        sparse_free(&found);
+        return right;
     }
 };
 
-/* Does work(heap) in heaps that grow by `percent` until one is enough; gives that one and its size.
- * The search also ends when the device is too small for the next. */
-template <class Work>
-static wm_heap *in_a_heap_that_fits(size_t *bytes, size_t percent, Work work) {
-    for (;; *bytes += *bytes * percent / 100) {
-        wm_heap *heap;
-        CHECK_WM(wm_heap_create(&heap, *bytes, NULL));
-        work(heap);
-        const wm_status status = wm_heap_check(heap, 0);
-        if (status != WM_ERROR_NO_MEMORY) {
-            CHECK_WM(status);
-            return heap;
-        }
-        CHECK_WM(wm_heap_destroy(heap));
-    }
-}
-
 #ifndef SPGEMM_WITHOUT_MAIN /* the benchmark includes this file */
 
-static float time_builtin_malloc(const sparse_matrix &a, size_t heap_bytes) {
+/* That heap needs its size beforehand, so it is given twice what ours turned out to need. */
+static float time_builtin_malloc(const sparse_matrix &a, const sparse_matrix &on_gpu,
+                                 size_t heap_bytes) {
     CHECK_CUDA(cudaDeviceSetLimit(cudaLimitMallocHeapSize, 2 * heap_bytes + (64 << 20)));
-    const squaring<builtin_heap> job(a);
-    float milliseconds = 0;
-    for (int run = 0; run < 2; run++) { /* the first warms up */
-        const example_timer timer = timer_start();
-        job.launch({});
-        milliseconds = timer_stop(timer);
-        sparse_matrix product = job.collect({});
-        CHECK(sparse_is_square_of(&product, &a));
-        sparse_free(&product);
-    }
+    squaring<builtin_heap> job(on_gpu);
+    job.run({});
+    const float milliseconds = job.timed_run({});
+    CHECK(job.is_right(a));
     return milliseconds;
 }
 
 static void square_and_report(const sparse_matrix &a) {
-    const squaring<wm_heap_ref> job(a);
-    size_t heap_bytes = 8 << 20;
-    float milliseconds = 0;
-    wm_heap *heap = in_a_heap_that_fits(&heap_bytes, 100, [&](wm_heap *heap) {
-        for (int run = 0; run < SIZED(2, 1); run++) { /* the first warms up */
-            CHECK_WM(wm_heap_reset(heap, 0));
-            const example_timer timer = timer_start();
-            job.launch(wm_heap_get_ref(heap));
-            milliseconds = timer_stop(timer);
-        }
-    });
-    sparse_matrix product = job.collect(wm_heap_get_ref(heap));
+    const sparse_matrix on_gpu = copy_to_device(a);
+    squaring<wm_heap_ref> job(on_gpu);
+    wm_heap *heap;
+    CHECK_WM(wm_heap_create_auto(&heap, NULL));
+    job.run(wm_heap_get_ref(heap));
+    const float milliseconds = ON_GPU ? job.timed_run(wm_heap_get_ref(heap)) : 0;
+
+    wm_heap_stats stats = WM_HEAP_STATS_INIT;
+    CHECK_WM(wm_heap_check(heap, 0));
     CHECK_WM(wm_heap_check_leaks(heap, 0));
+    CHECK_WM(wm_heap_get_stats(heap, &stats, 0));
     CHECK_WM(wm_heap_destroy(heap));
-    CHECK(sparse_is_square_of(&product, &a));
-    printf("A x A: %u entries, Frobenius norm %.9Le; the CPU agrees\n", product.starts[a.height],
-           sparse_frobenius_norm(&product));
-    sparse_free(&product);
+    long double norm;
+    CHECK(job.is_right(a, &norm));
+    printf("A x A: %zu entries, Frobenius norm %.9Le; the CPU agrees\n", job.entries, norm);
+    printf("The heap grew to %zu MiB\n", stats.capacity_bytes >> 20);
     if (ON_GPU)
-        printf("%.3f ms on workmem's heap, %.3f ms on the built-in malloc\n", milliseconds,
-               time_builtin_malloc(a, heap_bytes));
+        printf("A second run takes %.3f ms on workmem's heap, %.3f ms on the built-in malloc\n",
+               milliseconds, time_builtin_malloc(a, on_gpu, stats.capacity_bytes));
+    free_on_device(on_gpu);
 }
 
 int main(int argc, char **argv) {

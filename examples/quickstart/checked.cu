@@ -26,7 +26,7 @@ static bool reports(wm_status status, const char *bug) {
 
 int main() {
     wm_heap *heap;
-    if (wm_heap_create(&heap, 4 << 20, NULL) != WM_OK) {
+    if (wm_heap_create_auto(&heap, NULL) != WM_OK) {
         puts(wm_last_error());
         return 1;
     }

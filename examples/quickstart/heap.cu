@@ -20,7 +20,7 @@ __global__ void sum_and_free(wm_heap_ref heap, int **lists, int *total) {
 
 int main() {
     wm_heap *heap;
-    if (wm_heap_create(&heap, 64 << 20, NULL) != WM_OK) {
+    if (wm_heap_create_auto(&heap, NULL) != WM_OK) { /* no size: it grows while kernels run */
         puts(wm_last_error());
         return 1;
     }
@@ -31,7 +31,7 @@ int main() {
 
     make_lists<<<40, 250>>>(wm_heap_get_ref(heap), lists);
     sum_and_free<<<40, 250>>>(wm_heap_get_ref(heap), lists, total);
-    if (wm_heap_check(heap, 0) != WM_OK) { /* waits, and says what failed and what size to try */
+    if (wm_heap_check(heap, 0) != WM_OK) { /* waits, and says what failed and why */
         puts(wm_last_error());
         return 1;
     }

@@ -20,7 +20,7 @@ __global__ void join_divisors(wm_lists_ref multiples) {
 int main() {
     wm_heap *heap;
     wm_lists *multiples;
-    check(wm_heap_create(&heap, 16 << 20, NULL));
+    check(wm_heap_create_auto(&heap, NULL));
     check(wm_lists_create(&multiples, heap, 100, sizeof(int), NULL));
     join_divisors<<<4, 250>>>(wm_lists_get_ref(multiples));
 

@@ -17,11 +17,11 @@ typedef struct wm_heap_ref wm_heap_ref;
 /* Device memory from which kernels allocate and free. */
 typedef struct wm_heap wm_heap;
 
-/* The options of wm_heap_create. */
+/* The options of wm_heap_create_auto and wm_heap_create. */
 typedef struct wm_heap_options {
     size_t struct_size;
     void *memory;     /* `bytes` of the caller's device memory to live in */
-    size_t max_bytes; /* lets wm_heap_grow extend the heap to this size; not with `memory` */
+    size_t max_bytes; /* the most that the heap may grow to; not with `memory` */
     union {
         uintptr_t wmi_no_stream;
         /* If set, even to 0, creation first waits for this stream. Give the one on which `memory`
@@ -33,8 +33,19 @@ typedef struct wm_heap_options {
 #define WM_HEAP_OPTIONS_INIT                                                                       \
     { sizeof(wm_heap_options), NULL, 0, WMI_STREAM_INIT }
 
+/* Makes an empty heap with no size, ready for any stream. It starts at 4 MiB and grows while
+ * kernels run, up to `options.max_bytes` or the device's memory. A host thread maps that.
+ *
+ * Waits:   for `options.stream` if that is set, and for its own set-up on a stream of its own.
+ * Capture: yes; it acts at once, and is not recorded. Refused if `options.stream` is captured.
+ * Threads: any.
+ * Errors:  WM_ERROR_NO_MEMORY if the device is out of memory. WM_ERROR_UNSUPPORTED on a device
+ *          without virtual memory management. */
+WMI_API wm_status wm_heap_create_auto(wm_heap **heap, const wm_heap_options *options);
+
 /* Makes an empty heap of `bytes`, from 1 MiB to 1 TiB, ready for any stream. The metadata, about 1%
- * of a large heap, comes out of `bytes`; with `max_bytes` it is extra.
+ * of a large heap, comes out of `bytes`; with `max_bytes` it is extra, and wm_heap_grow can
+ * extend the heap.
  *
  * Waits:   for `options.stream` if that is set, and for its own set-up on a stream of its own.
  * Capture: yes; it acts at once, and is not recorded. Refused if `options.stream` is captured.
@@ -63,7 +74,7 @@ WMI_API wm_heap_ref wm_heap_get_ref(const wm_heap *heap);
 /* Frees every allocation, in stream order, and empties the heap's lists (see lists.h).
  *
  * Waits:   no.
- * Capture: recorded; but refused for a checked heap with `max_bytes`.
+ * Capture: recorded; but refused for a checked heap from wm_heap_create with `max_bytes`.
  * Threads: any, but no kernel on another stream may be using the heap when it runs, and not
  *          during wm_heap_grow or wm_heap_trim.
  * Errors:  the usual ones. */
@@ -105,14 +116,14 @@ WMI_API wm_status wm_heap_get_failures(wm_heap *heap, wm_heap_failures *failures
  * Capture: refused.
  * Threads: any, but no kernel on another stream may be using the heap. */
 
-/* Extends a heap made with `max_bytes` to at least `bytes`. Pointers, contents, handles and graphs
- * stay valid. A failure leaves the heap as it was.
+/* Extends a heap with no size, or with `max_bytes`, to at least `bytes`. Pointers, contents,
+ * handles and graphs stay valid. A failure leaves the heap as it was.
  *
  * Errors:  WM_ERROR_NO_MEMORY above `max_bytes`, or if the device is out of memory.
  *          WM_ERROR_UNSUPPORTED for a heap of fixed size. */
 WMI_API wm_status wm_heap_grow(wm_heap *heap, size_t bytes, cudaStream_t stream);
 
-/* Returns the unused memory at the end of a heap made with `max_bytes`, down to its first size.
+/* Returns the unused memory at the end of a heap that can grow, down to its first size.
  *
  * Errors:  WM_ERROR_UNSUPPORTED for a heap of fixed size. */
 WMI_API wm_status wm_heap_trim(wm_heap *heap, cudaStream_t stream);
@@ -137,13 +148,12 @@ typedef struct wm_heap_stats {
     size_t largest_free_bytes; /* the longest run of free pages */
     size_t class_count;
     wm_heap_class_stats classes[128]; /* by rising size */
+    /* The most that has been in use since the heap was made, in whole pages. Pages are sampled,
+     * so it can be out by a few MiB. */
+    size_t peak_bytes;
 } wm_heap_stats;
 #define WM_HEAP_STATS_INIT                                                                         \
-    {                                                                                              \
-        sizeof(wm_heap_stats), NULL, 0, 0, 0, 0, 0, 0, 0, 0, {                                     \
-            { 0, 0, 0 }                                                                            \
-        }                                                                                          \
-    }
+    { sizeof(wm_heap_stats), NULL, 0, 0, 0, 0, 0, 0, 0, 0, {{0, 0, 0}}, 0 }
 
 /* Computes the statistics from a copy of the metadata.
  *
@@ -169,7 +179,9 @@ WMI_API wm_status wm_heap_dump(wm_heap *heap, const char *path, cudaStream_t str
 /* Code compiled with -DWM_CHECKED makes checked heaps, and only such code can use them. */
 WMI_API wm_status wmi_heap_create_checked(wm_heap **heap, size_t bytes,
                                           const wm_heap_options *options);
+WMI_API wm_status wmi_heap_create_auto_checked(wm_heap **heap, const wm_heap_options *options);
 #ifdef WM_CHECKED
+#define wm_heap_create_auto wmi_heap_create_auto_checked
 #define wm_heap_create wmi_heap_create_checked
 #endif
 

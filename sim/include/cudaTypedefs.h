@@ -27,6 +27,8 @@ typedef CUresult (*PFN_cuCtxPopCurrent_v4000)(CUcontext *);
 typedef CUresult (*PFN_cuDevicePrimaryCtxRetain_v7000)(CUcontext *, CUdevice);
 typedef CUresult (*PFN_cuDevicePrimaryCtxRelease_v11000)(CUdevice);
 typedef CUresult (*PFN_cuThreadExchangeStreamCaptureMode_v10010)(CUstreamCaptureMode *);
+typedef CUresult (*PFN_cuMemsetD2D32Async_v3020)(CUdeviceptr, size_t, unsigned, size_t, size_t,
+                                                 CUstream);
 typedef CUresult (*PFN_cuStreamGetGreenCtx_v12040)(CUstream, CUgreenCtx *);
 typedef CUresult (*PFN_cuStreamGetCaptureInfo_v11030)(CUstream, CUstreamCaptureStatus *,
                                                       cuuint64_t *, CUgraph *, const CUgraphNode **,

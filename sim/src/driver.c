@@ -84,6 +84,18 @@ static CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
     return (CUresult)cudaThreadExchangeStreamCaptureMode((enum cudaStreamCaptureMode *)mode);
 }
 
+/* A byte at a time, as the library sets only a few words so. */
+static CUresult cuMemsetD2D32Async(CUdeviceptr start, size_t pitch, unsigned word, size_t width,
+                                   size_t height, CUstream stream) {
+    DRIVER_CALL(CUDA_ERROR_UNKNOWN);
+    for (size_t row = 0; row < height; row++)
+        for (size_t at = 0; at < width * sizeof word; at++)
+            REQUIRE(cudaMemsetAsync((char *)start + row * pitch + at,
+                                    (int)(word >> at % 4 * 8 & 255), 1, stream) == cudaSuccess,
+                    CUDA_ERROR_INVALID_VALUE);
+    return CUDA_SUCCESS;
+}
+
 static CUresult cuMemGetAddressRange(CUdeviceptr *start, size_t *bytes, CUdeviceptr pointer) {
     DRIVER_CALL(CUDA_ERROR_UNKNOWN);
     const sim_region *region = sim_region_at((char *)pointer);
@@ -233,6 +245,7 @@ static CUresult cuGetProcAddress(const char *name, void **function, int version,
     } entries[] = {
         ENTRY(cuGetProcAddress, 12000),
         ENTRY(cuGetErrorString, 6000),
+        ENTRY(cuMemsetD2D32Async, 3020),
         ENTRY(cuMemGetAddressRange, 3020),
         ENTRY(cuMemGetAllocationGranularity, 10020),
         ENTRY(cuMemAddressReserve, 10020),

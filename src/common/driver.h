@@ -21,6 +21,7 @@
     X(StreamGetGreenCtx, 12040)                                                                    \
     X(StreamGetCaptureInfo, 11030)                                                                 \
     X(GraphNodeGetDependentNodes, 10000)                                                           \
+    X(MemsetD2D32Async, 3020)                                                                      \
     X(MemGetAddressRange, 3020)                                                                    \
     X(MemGetAllocationGranularity, 10020)                                                          \
     X(MemAddressReserve, 10020)                                                                    \

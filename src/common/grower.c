@@ -37,10 +37,10 @@ wm_status wmi_initial_size(const char *call, size_t limit, size_t *bytes) {
     return WM_OK;
 }
 
-/* A step takes some 200 us whatever its size, so steps are as large as the waste allows: four times
- * the size, up to 48 MiB and a sixteenth more. */
+/* A step takes 50 to 200 us whatever its size, so steps are as large as the waste allows: to four
+ * times the size, but by at most 16 MiB and 1/32 of it. */
 static wmi_u32 next_size(wmi_u32 units) {
-    return units + (wmi_u32)wmi_least((size_t)3 * units, 24 + units / 16);
+    return units + (wmi_u32)wmi_least((size_t)3 * units, 8 + units / 32);
 }
 
 /* Gives the new size. On a card that is nearly full it halves the surplus until the step fits. */
@@ -138,7 +138,7 @@ void wmi_grower_explain(wmi_grower *grower, wmi_growth_outcome outcome, size_t m
     if (outcome == WMI_AT_MAXIMUM)
         SAY("it cannot grow past %s, which is options.max_bytes or all of the device's memory",
             wmi_bytes(max_bytes).text);
-    else if (outcome == WMI_REFUSED)
+    else if (outcome == WMI_HOST_REFUSED)
         explain_refusal(grower);
     else
         SAY("%s", "the host did not answer a request for memory in 2 s, as happens in a stopped "

@@ -9,7 +9,8 @@
 #include "common/context.h"
 #include "common/error.h"
 #include "environment.h"
-#include "heap/object.h"
+#include "heap/create.h"
+#include "heap/grow.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -96,21 +97,24 @@ static wm_status choose_size(const char *call, size_t limit, size_t *bytes) {
     return WM_OK;
 }
 
-/* One that can grow to the whole card, where the device allows. Release with wm_heap_destroy. */
-static wm_status new_heap(const char *call, size_t bytes, wm_heap **heap) {
+/* One that can grow to the whole card, where the device allows: by itself, unless it is `sized`.
+ * Release with wm_heap_destroy. */
+static wm_status new_heap(const char *call, size_t bytes, bool sized, wm_heap **heap) {
     size_t free_bytes, total;
     WMI_TRY(wmi_cuda(call, "asking for the free memory", cudaMemGetInfo(&free_bytes, &total)));
     if (bytes > free_bytes)
         return wmi_fail(WM_ERROR_NO_MEMORY,
                         "%s: a heap of %s is wanted, but the device has %s free", call,
                         wmi_bytes(bytes).text, wmi_bytes(free_bytes).text);
-    wm_status (*const create)(wm_heap **, size_t, const wm_heap_options *) =
-        files ? files->create : wm_heap_create;
+    wmi_heap_kind kind = {.checked = files && files->create == wmi_heap_create_checked,
+                          .automatic = !sized,
+                          .tells_of_crash = true};
     wm_heap_options options = WM_HEAP_OPTIONS_INIT;
     options.max_bytes = total;
-    wm_status status = create(heap, bytes, &options);
+    wm_status status = wmi_heap_create(heap, bytes, &options, kind);
+    kind.automatic = false;
     if (status == WM_ERROR_UNSUPPORTED)
-        status = create(heap, bytes, NULL);
+        status = wmi_heap_create(heap, bytes, NULL, kind);
     WMI_TRY(explained_by(call, status));
     /* Registered after CUDA's own handlers, it runs before them. */
     static atomic_flag registered = ATOMIC_FLAG_INIT;
@@ -149,17 +153,17 @@ static wm_status bind_files(const char *call, context_state *here) {
     return WM_OK;
 }
 
-static wm_status first_heap(const char *call, context_state *here) {
+static wm_status first_heap(const char *call, context_state *here, bool sized) {
     if (!here->stream)
         WMI_TRY(wmi_cuda(call, "creating a stream",
                          cudaStreamCreateWithFlags(&here->stream, cudaStreamNonBlocking)));
-    return new_heap(call, here->limit, &here->heap);
+    return new_heap(call, here->limit, sized, &here->heap);
 }
 
 static wm_status make_and_bind(const char *call, context_state *here) {
     if (!here->heap) {
         WMI_TRY(choose_size(call, 0, &here->limit));
-        WMI_TRY(first_heap(call, here));
+        WMI_TRY(first_heap(call, here, wmi_dropin_size_is_set()));
     }
     return bind_files(call, here);
 }
@@ -175,7 +179,7 @@ static wm_status switch_to(const char *call, context_state *here, wm_heap *heap)
 static wm_status replace_heap(const char *call, context_state *here, size_t bytes) {
     wm_heap *const old = here->heap;
     wm_heap *other = NULL;
-    WMI_TRY(new_heap(call, bytes, &other));
+    WMI_TRY(new_heap(call, bytes, true, &other));
     const wm_status status = switch_to(call, here, other);
     if (status == WM_OK) {
         here->limit = bytes;
@@ -189,7 +193,7 @@ static wm_status replace_heap(const char *call, context_state *here, size_t byte
 /* CUDA lets a program set its limit after launches that did not allocate, and those have already
  * made the heap. It then grows, or is replaced if nothing depends on it, or else stays as it is. */
 static wm_status resize_heap(const char *call, context_state *here, size_t bytes) {
-    if (bytes == here->limit)
+    if (bytes == here->limit && !here->heap->grower)
         return WM_OK;
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
     WMI_TRY(wmi_wait_for_device(call));
@@ -202,7 +206,7 @@ static wm_status resize_heap(const char *call, context_state *here, size_t bytes
         return replace_heap(call, here, bytes);
     WMI_TRY(explained_by(call, status));
     here->limit = bytes;
-    return WM_OK;
+    return wmi_heap_stop_growing((wmi_heap_call){call, here->heap, here->stream});
 }
 
 static wm_status apply_limit(const char *call, context_state *here, size_t limit) {
@@ -211,7 +215,7 @@ static wm_status apply_limit(const char *call, context_state *here, size_t limit
     if (here->heap)
         return resize_heap(call, here, bytes);
     here->limit = bytes;
-    return first_heap(call, here);
+    return first_heap(call, here, true);
 }
 
 static bool is_ready(const context_state *here) {
@@ -223,8 +227,10 @@ static bool is_ready(const context_state *here) {
 
 static wm_status ready(const char *call, context_state *here, void *unused) {
     (void)unused;
-    if (is_ready(here))
+    if (is_ready(here)) {
+        wmi_grower_expect(here->heap->grower);
         return WM_OK;
+    }
     wmi_context_scope scope;
     WMI_TRY(wmi_context_enter(call, &here->context, &scope));
     const wm_status status = make_and_bind(call, here);

@@ -6,6 +6,7 @@
 
 /* WORKMEM_HEAP_SIZE in bytes; 0 if it is unset or empty. */
 wm_status wmi_dropin_size_wanted(const char *call, size_t *bytes);
+bool wmi_dropin_size_is_set(void);
 
 /* Whether WORKMEM_STATS is set to anything but nothing or 0. */
 bool wmi_dropin_stats_wanted(void);

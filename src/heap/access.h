@@ -20,4 +20,11 @@ wm_status wmi_heap_read(wmi_heap_call call, void *host, const void *device, size
 wm_status wmi_heap_write(wmi_heap_call call, void *device, const void *host, size_t bytes);
 wm_status wmi_heap_memset(wmi_heap_call call, void *device, int byte, size_t bytes);
 
+/* Updates `mapped_pages`, which the kernels of a heap with no size change. */
+wm_status wmi_heap_read_size(wmi_heap_call call);
+
+/* After a failure of CUDA's, adds to wm_last_error() any failed requests that no check has
+ * reported, if the heap keeps their counts on the host. Returns `status`. */
+wm_status wmi_heap_explain_crash(wm_heap *heap, wm_status status);
+
 #endif

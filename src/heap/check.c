@@ -1,8 +1,8 @@
 /* Turns what kernels recorded, and what checked mode finds, into a status and a message. */
-#include "common/bounds.h"
 #include "common/error.h"
 #include "common/sized.h"
 #include "scan.h"
+#include "shortage.h"
 #include "stats.h"
 
 #include <stdlib.h>
@@ -76,38 +76,6 @@ static void say_layout(wmi_u32 kernels, wmi_u32 ours) {
             kernels & WMI_HEAP_CHECKED ? "without" : "with");
 }
 
-/* What failed is only a lower bound, as threads stop at their first NULL: so at least double. At
- * max_bytes it names a size that wm_heap_grow refuses, which ends a loop that grows and retries. */
-static size_t suggest_size(const wm_heap *heap, const wm_heap_failures *failures) {
-    const size_t capacity = wmi_heap_capacity(heap), mebibyte = (size_t)1 << 20;
-    const size_t limit = capacity < wmi_heap_max_bytes(heap)
-                             ? wmi_heap_max_bytes(heap)
-                             : (size_t)1 << 41; /* twice the largest heap */
-    const size_t missing = failures->bytes < limit ? failures->bytes + failures->bytes / 4 : limit;
-    const size_t wanted = capacity + wmi_most(missing, capacity);
-    return wanted < limit ? (wanted + mebibyte - 1) / mebibyte * mebibyte : limit;
-}
-
-static void say_shortage(const wm_heap *heap, const wm_heap_stats *stats) {
-    const wm_heap_failures *failed = &heap->failures;
-    const size_t limit = wmi_heap_max_bytes(heap);
-    SAY("\n  %s request%s failed (%s%s; the largest %s) with %s in use, and at most %s free in one "
-        "piece",
-        wmi_count(failed->requests).text, plural(failed->requests),
-        failed->bytes == UINT64_MAX ? "over " : "",
-        wmi_bytes(failed->bytes == UINT64_MAX ? failed->largest_bytes : failed->bytes).text,
-        wmi_bytes(failed->largest_bytes).text, wmi_bytes(stats->in_use_bytes).text,
-        wmi_bytes(stats->largest_free_bytes).text);
-    if (failed->largest_bytes >> 40)
-        SAY(": %s", "no heap is that large, so a size has overflowed or was negative");
-    else if (heap->ref.growable &&
-             (stats->capacity_bytes == limit || failed->largest_bytes > limit))
-        SAY(": its max_bytes, %s, is too small", wmi_bytes(limit).text);
-    else
-        SAY(": try %s %s", heap->ref.growable ? "wm_heap_grow to" : "a heap of",
-            wmi_bytes(failed->suggested_bytes).text);
-}
-
 static wm_heap_failures failures_since(const wm_heap *heap, const wmi_heap_record *now) {
     const wmi_heap_record *then = &heap->reported;
     wm_heap_failures failures = {.requests = now->failed_requests - then->failed_requests,
@@ -118,10 +86,9 @@ static wm_heap_failures failures_since(const wm_heap *heap, const wmi_heap_recor
         return failures;
     /* The last check may have cleared the largest just after another stream recorded it. */
     failures.largest_bytes =
-        now->largest_failure ? now->largest_failure : failures.bytes / failures.requests;
+        now->details.largest ? now->details.largest : failures.bytes / failures.requests;
     if (failures.largest_bytes > UINT64_MAX / failures.requests)
         failures.bytes = UINT64_MAX;
-    failures.suggested_bytes = suggest_size(heap, &failures);
     return failures;
 }
 
@@ -130,8 +97,8 @@ static wm_status clear_details(wmi_heap_call call, const wmi_heap_record *now) {
     wmi_heap_record *record = call.heap->ref.record;
     if (now->foreign_layout)
         WMI_TRY(wmi_heap_memset(call, &record->foreign_layout, 0, sizeof record->foreign_layout));
-    if (now->largest_failure)
-        WMI_TRY(wmi_heap_memset(call, &record->largest_failure, 0, sizeof record->largest_failure));
+    if (now->details.largest || now->failed_requests != call.heap->reported.failed_requests)
+        WMI_TRY(wmi_heap_memset(call, &record->details, 0, sizeof record->details));
     if (now->timed_out_bytes)
         WMI_TRY(wmi_heap_memset(call, &record->timed_out_bytes, 0, sizeof record->timed_out_bytes));
     for (int kind = 0; kind < WMI_MISUSE_KINDS; kind++)
@@ -143,11 +110,11 @@ static wm_status clear_details(wmi_heap_call call, const wmi_heap_record *now) {
 static wm_status report(wmi_heap_call call, const wmi_scan *scan) {
     wm_heap *heap = call.heap;
     wmi_heap_record now;
-    wm_heap_stats stats;
+    wmi_shortage shortage;
     WMI_TRY(wmi_heap_read(call, &now, heap->ref.record, sizeof now));
-    const wm_heap_failures failures = failures_since(heap, &now);
+    wm_heap_failures failures = failures_since(heap, &now);
     if (failures.requests > 0)
-        WMI_TRY(wmi_heap_measure(call, &stats));
+        WMI_TRY(wmi_measure_shortage(call, &now.details, &failures, &shortage));
     WMI_TRY(clear_details(call, &now));
 
     wm_status status = failures.requests > 0 ? WM_ERROR_NO_MEMORY : WM_OK;
@@ -163,7 +130,7 @@ static wm_status report(wmi_heap_call call, const wmi_scan *scan) {
     if (status == WM_OK)
         return WM_OK;
 
-    wmi_fail(status, "%s: heap of %s:", call.name, wmi_bytes(wmi_heap_capacity(heap)).text);
+    wmi_fail(status, "%s: heap of %s:", call.name, wmi_bytes(wmi_heap_mapped_bytes(heap)).text);
     if (now.foreign_layout)
         say_layout(now.foreign_layout, heap->ref.layout);
     for (int kind = 0; kind < WMI_MISUSE_KINDS; kind++)
@@ -176,7 +143,7 @@ static wm_status report(wmi_heap_call call, const wmi_scan *scan) {
             "is never freed or for blocks that wait while they hold some, or raise timeout_ms;",
             wmi_bytes(now.timed_out_bytes).text);
     if (failures.requests > 0)
-        say_shortage(heap, &stats);
+        wmi_say_shortage(heap, &shortage);
     return status;
 }
 

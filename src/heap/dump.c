@@ -38,7 +38,9 @@ static wm_status write_dump(wmi_heap_call call, const wmi_snapshot *snapshot, vo
         fputs("{\"format\": \"workmem-heap\", \"version\": 1,\n \"device\": ", file);
         write_string(file, device.name);
         fprintf(file, ",\n \"page_bytes\": %u, \"pages\": %u, \"max_pages\": %u,\n \"slabs\": [",
-                1u << snapshot->metadata.page_shift, snapshot->pages, snapshot->metadata.max_pages);
+                1u << snapshot->metadata.page_shift,
+                (wmi_u32)(wmi_heap_mapped_bytes(call.heap) >> snapshot->metadata.page_shift),
+                snapshot->metadata.max_pages);
         write_extents(file, snapshot, WMI_SLAB);
         fputs("],\n \"runs\": [", file);
         write_extents(file, snapshot, WMI_RUN);

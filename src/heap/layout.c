@@ -67,18 +67,19 @@ wmi_metadata_layout wmi_place_metadata(wm_heap_ref *ref, uintptr_t start) {
     ref->record = place(&next, sizeof(wmi_heap_record) + sites * sizeof(wmi_site_entry));
     ref->class_tables = place(&next, word * WMI_CLASS_TABLE_WORDS * WMI_REPLICAS);
     ref->cache_pages = place(&next, word);
-    ref->status = place(&next, sizeof(wmi_heap_status) * WMI_REPLICAS);
+    ref->status = place(&next, sizeof(wmi_heap_status) * (WMI_REPLICAS + 1));
     layout.cleared = next - start;
     ref->states = place(&next, sizeof(wmi_u64) * ref->max_pages);
     ref->caches = place(&next, sizeof(wmi_u64) * ref->classes << ref->max_shard_bits);
     layout.hints = next - start;
     ref->counters = place(&next, sizeof(wmi_heap_counters));
-    ref->cursors = place(&next, sector << wmi_bitmap_shard_bits(ref->page_bits));
+    ref->cursors = place(&next, sector << wmi_bitmap_shard_bits(ref->page_bits, ref->automatic));
     ref->bitmap = place(&next, sector * bitmap_words);
     ref->summaries = place(&next, word * wmi_hint_sets(ref->classes) * ref->set_summaries);
     ref->slab_trees = place(&next, word * ref->classes * wmi_tree_nodes(ref->page_bits));
     ref->cache_tree = place(&next, word * (wmi_tree_nodes(cache_bits) + (1u << (cache_bits - 5))));
-    ref->leaves = place(&next, word * ref->row_leaves * bitmap_words);
+    if (!ref->automatic)
+        ref->leaves = place(&next, wmi_leaves_bytes(ref, ref->max_pages));
     layout.end = next - start;
     return layout;
 }

@@ -20,7 +20,12 @@ static inline size_t wmi_slot_bits_bytes(const wm_heap_ref *ref, size_t pages) {
     return sizeof(wmi_u32) * pages * ref->page_words;
 }
 
-/* Points the metadata of `ref`, whose geometry is set, into memory that starts at `start`. */
+static inline size_t wmi_leaves_bytes(const wm_heap_ref *ref, size_t pages) {
+    return sizeof(wmi_u32) * (pages / 32) * ref->row_leaves;
+}
+
+/* Points the metadata of `ref`, whose geometry is set, into memory that starts at `start`. That
+ * leaves out the slot bits, and the leaves of a heap with no size, which are mapped with it. */
 wmi_metadata_layout wmi_place_metadata(wm_heap_ref *ref, uintptr_t start);
 
 /* Sets the geometry and the pointers of `ref`, for as many pages as fit into `bytes` at `memory`.

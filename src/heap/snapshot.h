@@ -29,7 +29,7 @@ typedef struct wmi_extent {
     size_t each_bytes;
 } wmi_extent;
 
-/* `page` is 0, or the end of the extent before. */
+/* `page` is 0, or the end of the extent before. Pages past the snapshot's are free. */
 wmi_extent wmi_extent_at(const wmi_snapshot *snapshot, wmi_u32 page);
 
 /* The bits of the slab that starts at `page`. */

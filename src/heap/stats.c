@@ -1,5 +1,6 @@
 #include "stats.h"
 
+#include "common/bounds.h"
 #include "common/error.h"
 #include "common/sized.h"
 #include "snapshot.h"
@@ -7,16 +8,18 @@
 static wm_status add_up(wmi_heap_call call, const wmi_snapshot *snapshot, void *result) {
     const wm_heap_ref *metadata = &snapshot->metadata;
     wm_heap_stats *stats = result;
-    *stats = (wm_heap_stats){.base = metadata->base,
-                             .capacity_bytes = wmi_heap_capacity(call.heap),
-                             .page_bytes = (size_t)1 << metadata->page_shift,
-                             .class_count = metadata->classes};
+    *stats =
+        (wm_heap_stats){.base = metadata->base,
+                        .capacity_bytes = wmi_heap_mapped_bytes(call.heap),
+                        .peak_bytes = (size_t)metadata->record->peak_pages << metadata->page_shift,
+                        .page_bytes = (size_t)1 << metadata->page_shift,
+                        .class_count = metadata->classes};
     for (wmi_u32 i = 0; i < metadata->classes; i++)
         stats->classes[i].slot_bytes = wmi_class_bytes(i);
 
     size_t free_in_a_row = 0;
     wmi_extent extent;
-    for (wmi_u32 page = 0; page < snapshot->pages; page += extent.pages) {
+    for (wmi_u32 page = 0; page < stats->capacity_bytes / stats->page_bytes; page += extent.pages) {
         extent = wmi_extent_at(snapshot, page);
         if (extent.in_use == 0) {
             stats->free_page_bytes += extent.pages * stats->page_bytes;
@@ -35,6 +38,8 @@ static wm_status add_up(wmi_heap_call call, const wmi_snapshot *snapshot, void *
             stats->classes[extent.size_class].slot_count += extent.slots;
         }
     }
+    /* Kernels only sample the pages that they take. */
+    stats->peak_bytes = wmi_most(stats->peak_bytes, stats->capacity_bytes - stats->free_page_bytes);
     return WM_OK;
 }
 

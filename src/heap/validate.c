@@ -121,6 +121,8 @@ static wm_status check_search(const wmi_snapshot *snapshot) {
     for (size_t i = 0; i < WMI_EPOCH_SHARDS; i++)
         epoch += counters->free_epoch[i].word;
     const wmi_u32 short_of = counters->shortage >> 32 == epoch ? (wmi_u32)counters->shortage : 0;
+    REQUIRE(counters->round >> 32 <= snapshot->pages && counters->pages_prepared == 0,
+            "the publishing of %llu pages was left unfinished", counters->round >> 32);
     REQUIRE(!(counters->search_lock.word & 1), "the search was left locked (%#x)",
             counters->search_lock.word);
     for (wmi_u32 page = 0, in_a_row = 0; short_of > 0 && page < snapshot->pages; page++) {

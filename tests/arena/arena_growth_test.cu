@@ -1,5 +1,6 @@
 /* An arena with no size grows under its kernels, and its records stay a prefix when it cannot. */
 #include "../support/growth.h"
+#include "../support/space.h"
 #ifdef WM_SIMULATOR
 #include "../support/each_fault.h"
 #endif

@@ -1,6 +1,7 @@
 /* The life of the thread that maps memory for running kernels. An arena stands for any client. */
 #include "../support/driver.h"
 #include "../support/growth.h"
+#include "../support/space.h"
 
 #include <dlfcn.h>
 #include <glob.h>

@@ -25,5 +25,14 @@ set_tests_properties(gpu/dropin_unchanged PROPERTIES
 workmem_expect_output(dropin_unchanged
     "heap of 64.0 MiB, 64,192 B in use by 1,003 allocations.*1 request")
 
+dropin_program(dropin_grows past_the_heap.cu)
+workmem_expect_output(dropin_grows "cudaSuccess")
+if(NOT WORKMEM_SMALL) # A sanitizer would report the crash.
+    dropin_program(dropin_crashes past_the_heap.cu)
+    set_tests_properties(gpu/dropin_crashes PROPERTIES
+        ENVIRONMENT "WORKMEM_STATS=1;WORKMEM_HEAP_SIZE=1G")
+    workmem_expect_output(dropin_crashes "heap of 1.0 GiB had run out of memory: at least")
+endif()
+
 dropin_program(dropin_hooks_toolkit_test hooks.cu)
 add_test(NAME toolkit/dropin_no_built_in COMMAND ${here}/no_built_in.sh ${CMAKE_CUDA_COMPILER})

@@ -198,6 +198,44 @@ static void files_get_a_fresh_handle_after_growth(void) {
     unload();
 }
 
+static __global__ void take_100_mib(wm_heap_ref heap) {
+    wm_free(heap, wm_malloc(heap, 100 * MiB));
+}
+
+static void only_a_heap_that_was_given_no_size_grows(void) {
+    enum { NO_SIZE, BY_LIMIT, BY_VARIABLE, BY_LATER_LIMIT };
+    for (int sized = NO_SIZE; sized <= BY_LATER_LIMIT; sized++) {
+        wm_heap *heap;
+        load();
+        if (sized == BY_VARIABLE)
+            setenv("WORKMEM_HEAP_SIZE", "64M", 1);
+        if (sized == BY_LIMIT)
+            assert_ok(wmi_dropin_set_limit(64 * MiB));
+        assert_ok(wm_dropin_get_heap(&heap));
+        if (sized == BY_LATER_LIMIT)
+            assert_ok(wmi_dropin_set_limit(64 * MiB));
+        assert_int_equal(capacity_of(heap), 64 * MiB);
+        LAUNCH(take_100_mib, 1, 1, wm_heap_get_ref(heap));
+        assert_fails(wm_heap_check(heap, 0), sized ? WM_ERROR_NO_MEMORY : WM_OK,
+                     sized ? "try wm_heap_grow" : "");
+        unload();
+    }
+}
+
+static void the_statistics_tell_of_a_shortage_after_a_crash(void) {
+    wm_heap *heap;
+    load();
+    assert_ok(wmi_dropin_set_limit(64 * MiB));
+    assert_ok(wm_dropin_get_heap(&heap));
+    LAUNCH(take_100_mib, 1, 3, wm_heap_get_ref(heap));
+    assert_cuda(cudaDeviceSynchronize());
+    wm_heap_stats stats = WM_HEAP_STATS_INIT;
+    sim_fail_call(1);
+    assert_fails(wm_heap_get_stats(heap, &stats, 0), WM_ERROR_CUDA,
+                 "had run out of memory: at least 3 requests failed (300.0 MiB)");
+    unload();
+}
+
 static void *ready_device_1(void *) {
     cudaSetDevice(1);
     wmi_dropin_ready();
@@ -266,4 +304,6 @@ TEST_MAIN(TEST_ONCE(each_device_gets_one_heap_for_all_files),
           TEST_ONCE(sizes_are_read_as_people_write_them),
           TEST_ONCE(the_smallest_heap_serves_many_sizes),
           TEST_ONCE(files_get_a_fresh_handle_after_growth),
+          TEST_ONCE(only_a_heap_that_was_given_no_size_grows),
+          TEST_ONCE(the_statistics_tell_of_a_shortage_after_a_crash),
           TEST_ONCE(one_device_does_not_hold_up_another), TEST_ONCE(it_survives_each_failure))

@@ -1,5 +1,5 @@
 # These count exact sizes, which checked mode's guards would change.
-foreach(name heap_test heap_full_test heap_host_test heap_failure_sim_test heap_model_sim_test)
+foreach(name heap_test heap_full_test heap_host_test heap_peak_test heap_failure_sim_test heap_model_sim_test)
     if(TARGET ${prefix}${name})
         target_compile_options(${prefix}${name} PRIVATE -UWM_CHECKED)
     endif()
@@ -8,4 +8,5 @@ endforeach()
 # Checked mode must find nothing in sound code, whatever the calls and their order.
 if(flavour STREQUAL sim)
     workmem_program(heap_random_checked_test tests ${root}/tests/heap/heap_random_test.cu)
+    workmem_program(heap_growth_checked_test tests ${root}/tests/heap/heap_growth_test.cu)
 endif()

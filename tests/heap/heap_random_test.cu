@@ -90,5 +90,12 @@ static void in_a_heap_that_can_grow(void) {
     assert_int_equal(play_rounds(heap, SIZED(200, 3), 12), 0);
 }
 
-TEST_MAIN(TEST_SEEDS(in_a_roomy_heap, 5), TEST_SEEDS(in_a_heap_that_runs_out, 8),
-          TEST_SEEDS(with_small_sizes, 5), TEST(in_a_heap_that_can_grow))
+static void in_a_heap_with_no_size(void) {
+    wm_heap *heap;
+    assert_ok(wm_heap_create_auto(&heap, nullptr));
+    assert_int_equal(play_rounds(heap, SIZED(500, 3), SIZED(16, 19)), 0);
+}
+
+TEST_MAIN(TEST_SEEDS(in_a_heap_with_no_size, 5), TEST_SEEDS(in_a_roomy_heap, 5),
+          TEST_SEEDS(in_a_heap_that_runs_out, 8), TEST_SEEDS(with_small_sizes, 5),
+          TEST(in_a_heap_that_can_grow))

@@ -87,6 +87,7 @@ static inline unsigned sim_sm_number() { return shares_one_sm ? 0 : 4 * sim_mode
 static inline unsigned sim_warp_number() { return 0; }
 static inline unsigned sim_random() { return 0; }
 static inline void sim_step() {}
+static inline void __threadfence_system() {}
 static inline void __nanosleep(unsigned) { has_slept = true; sim_model_sleep(); }
 static inline void __syncwarp(unsigned) {}
 static inline bool __isGlobal(const void *) { return true; }

@@ -2,7 +2,7 @@
 #ifndef WORKMEM_SUPPORT_GROWTH_H
 #define WORKMEM_SUPPORT_GROWTH_H
 
-#include "space.h"
+#include "streams.h"
 
 #include <workmem/detail/common/growth.cuh>
 

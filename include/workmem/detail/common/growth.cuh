@@ -10,6 +10,11 @@ WMI_DEVICE wmi_u32 wmi_known_units(const wmi_growth *growth) {
     return wmi_load(&growth->size) / 2;
 }
 
+/* Whether the last wait for the host ended in failure. */
+WMI_DEVICE bool wmi_has_failed(const wmi_growth *growth) {
+    return wmi_load(&growth->failure) != 0;
+}
+
 /* `size` is that word as it was just read. */
 WMI_DEVICE bool wmi_try_lock_growth(wmi_growth *growth, wmi_u32 size) {
     if (size & 1 || atomicCAS(&growth->size, size, size | 1) != size)
@@ -58,11 +63,14 @@ WMI_DEVICE wmi_growth_outcome wmi_ask_and_wait(wmi_growth *growth, wmi_u32 units
         const bool overdue = wmi_ticks() - wmi_load(&growth->asked_at) > WMI_PATIENCE_TICKS;
         const wmi_u64 word = wmi_load_host(growth->mailbox);
         mapped = wmi_mailbox_mapped(word);
-        if (mapped >= units)
+        if (mapped >= units) {
+            wmi_store(&growth->failure, 0ull);
             break;
+        }
         if (wmi_mailbox_wanted(word) ? overdue : asked) {
-            outcome = wmi_mailbox_wanted(word) ? WMI_NO_ANSWER : WMI_REFUSED;
-            const wmi_u32 failing = (outcome == WMI_REFUSED ? units : mapped + 1) << 2 | outcome;
+            outcome = wmi_mailbox_wanted(word) ? WMI_NO_ANSWER : WMI_HOST_REFUSED;
+            const wmi_u32 failing =
+                (outcome == WMI_HOST_REFUSED ? units : mapped + 1) << 2 | outcome;
             wmi_store(&growth->failure, (wmi_u64)wmi_failure_period() << 32 | failing);
             break;
         }

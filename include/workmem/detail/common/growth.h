@@ -20,7 +20,7 @@ enum {
 typedef enum wmi_growth_outcome {
     WMI_GROWN,
     WMI_AT_MAXIMUM,
-    WMI_REFUSED,
+    WMI_HOST_REFUSED,
     WMI_NO_ANSWER
 } wmi_growth_outcome;
 

@@ -69,7 +69,10 @@ WMI_DEVICE void wmi_spread_if_queued(const wm_heap_ref &heap, wmi_u32 size_class
     const wmi_u32 wider = min(bits + doublings, heap.max_shard_bits);
     const int held = (int)(wmi_load(heap.cache_pages) - wmi_cache_capacity(entry) +
                            wmi_cache_capacity(wmi_entry_with_shard_bits(entry, wider)));
-    const float x = __fdividef((float)12 * (float)max(held, 0), (float)wmi_mapped_pages(heap));
+    /* A heap with no size can grow to make room for them. */
+    const wmi_u32 pages = wmi_mapped_pages(heap);
+    const wmi_u32 room = heap.automatic ? min(2 * pages + 8192, heap.max_pages) : pages;
+    const float x = __fdividef((float)12 * (float)max(held, 0), (float)room);
     if ((float)(queue >> (doublings - 1)) >=
         (float)refill * (__fdividef(1.f, (float)32) + x * x * x * x))
         wmi_set_shard_bits(heap, size_class, entry, wider);

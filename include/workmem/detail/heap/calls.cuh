@@ -19,6 +19,8 @@ WMI_DEVICE void *wm_aligned_alloc(const wm_heap_ref &heap, size_t alignment, siz
         return nullptr;
     }
     void *memory = wmi_new_allocation(heap, bytes, alignment < 16 ? 16 : alignment, at);
+    if (!memory && alignment > 16)
+        atomicMax(&heap.record->details.largest_alignment, (wmi_u64)alignment);
     if (!memory)
         wmi_record_failure(heap, bytes);
     return memory;

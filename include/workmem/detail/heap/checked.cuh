@@ -72,7 +72,7 @@ WMI_DEVICE size_t wmi_held_bytes(const wm_heap_ref &heap, const char *start) {
  */
 WMI_DEVICE wmi_u32 wmi_allocation_state(const wm_heap_ref &heap, const void *memory) {
     const wmi_u64 offset = (wmi_u64)memory - WMI_HEADERS_BEFORE - (wmi_u64)heap.base;
-    if (offset % 16 || offset >= ((wmi_u64)wmi_mapped_pages(heap) << heap.page_shift) - 16)
+    if (offset % 16 || offset >= ((wmi_u64)wmi_prepared_pages(heap) << heap.page_shift) - 16)
         return WMI_NONE;
     return wmi_header_at(heap, heap.base + offset);
 }

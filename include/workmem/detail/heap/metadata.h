@@ -124,8 +124,11 @@ WMI_BOTH wmi_u32 wmi_slab_free(wmi_u64 state) {
 enum { WMI_WINDOW_SLOTS = 128 };
 
 /* log2 of the shards of the page bitmap: at least 4, of at most 32 words each. A heap of more than
- * 2^14 pages has at least 128, as every SM may want a page at once. */
-WMI_BOTH wmi_u32 wmi_bitmap_shard_bits(wmi_u32 page_bits) {
+ * 2^14 pages has at least 128, as every SM may want a page at once. One with no size has them as
+ * soon as it has the words, since it is small only until it is busy. */
+WMI_BOTH wmi_u32 wmi_bitmap_shard_bits(wmi_u32 page_bits, bool automatic) {
+    if (automatic && page_bits > 8 && page_bits < 15)
+        return page_bits > 13 ? 7 : page_bits - 6;
     return page_bits > 17   ? page_bits - 10
            : page_bits > 14 ? 7
            : page_bits > 12 ? page_bits - 10
@@ -205,7 +208,8 @@ typedef struct wmi_line {
     wmi_u32 padding[31];
 } wmi_line;
 
-/* One of WMI_REPLICAS. Reset leaves them alone. */
+/* One of WMI_REPLICAS, and one more that is written last (see grow.cuh). Reset does not zero them.
+ */
 typedef struct wmi_heap_status {
     wmi_u32 pages;    /* mapped now: a multiple of 32 */
     wmi_u32 pressure; /* 0, or 1, 2, 3 if under 1/8, 1/16, 1/32 of them were lately free */
@@ -234,6 +238,11 @@ typedef struct wmi_heap_counters {
     wmi_usage usage;
     wmi_u32 padding[30];
     wmi_u64 shortage; /* free epoch:32 | pages in a row that were not to be had in it:32 */
+
+    /* The rest is for a heap with no size: see grow.cuh. */
+    wmi_u64 failed_search;  /* its latest size with one:32 | ~(fewest pages not found at that):32 */
+    wmi_u64 round;          /* of publishing new pages: end:32 | the next piece's start:32 */
+    wmi_u32 pages_prepared; /* in that round */
 } wmi_heap_counters;
 
 typedef struct wm_heap_ref {
@@ -243,6 +252,7 @@ typedef struct wm_heap_ref {
     wmi_u32 page_shift;
     wmi_u32 max_pages; /* a multiple of 32 */
     wmi_u32 growable;
+    wmi_u32 automatic;      /* it also grows while kernels run */
     wmi_u32 page_bits;      /* max_pages <= 2^page_bits */
     wmi_u32 classes;        /* a multiple of 8, below 127 */
     wmi_u32 max_shard_bits; /* the caches are a table of 2^max_shard_bits x classes */

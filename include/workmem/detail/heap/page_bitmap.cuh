@@ -14,8 +14,8 @@ WMI_DEVICE wmi_u32 *wmi_bitmap_word(const wm_heap_ref &heap, wmi_u32 word) {
     return heap.bitmap + word * WMI_SECTOR_WORDS;
 }
 
-WMI_DEVICE wmi_u32 wmi_shard_bits_for(wmi_u32 pages) {
-    return wmi_bitmap_shard_bits(wmi_page_bits(pages));
+WMI_DEVICE wmi_u32 wmi_shard_bits_for(const wm_heap_ref &heap, wmi_u32 pages) {
+    return wmi_bitmap_shard_bits(wmi_page_bits(pages), heap.automatic);
 }
 
 /* A shard's cursor counts its pages, in filling order. Those before it are likely to be taken. */
@@ -48,7 +48,7 @@ WMI_DEVICE void wmi_clear_pages(const wm_heap_ref &heap, wmi_u32 first, wmi_u32 
     for (wmi_u32 word = first / 32; word * 32 < first + count; word++) {
         const wmi_u32 bits = wmi_pages_in_word(word, first, first + count);
         wmi_red_and(wmi_bitmap_word(heap, word), ~bits);
-        wmi_rewind_cursor(heap, wmi_shard_bits_for(pages), word * 32 + wmi_lowest_bit(bits));
+        wmi_rewind_cursor(heap, wmi_shard_bits_for(heap, pages), word * 32 + wmi_lowest_bit(bits));
     }
     if (count > 1 && count <= WMI_HINTED_RUN)
         wmi_add_hint(heap, wmi_freed_runs(heap, count, pages), first);

@@ -3,7 +3,7 @@
 #ifndef WORKMEM_DETAIL_HEAP_RECORD_H
 #define WORKMEM_DETAIL_HEAP_RECORD_H
 
-#include "../common/base.h"
+#include "../common/growth.h"
 
 typedef enum wmi_misuse {
     WMI_FREE_FOREIGN,  /* outside the heap */
@@ -34,16 +34,25 @@ typedef struct wmi_incident {
     wmi_u64 start;
 } wmi_incident;
 
+/* Of the requests that have failed since the last check, which zeroes it. */
+typedef struct wmi_failure_details {
+    wmi_u64 largest, largest_alignment;
+    wmi_u64 copied_until; /* the host's copies are recent enough below so many failed requests */
+    wmi_u32 growth;       /* the latest wmi_growth_outcome */
+} wmi_failure_details;
+
 typedef struct wmi_heap_record {
     wmi_u32 foreign_layout; /* of a kernel built from other headers; stays first in every release */
     wmi_u32 peak_pages;     /* the most that were in use, as wmi_usage_of counts them */
     wmi_u64 padding[15];
     wmi_u64 failed_requests;
     wmi_u64 failed_bytes;
-    wmi_u64 largest_failure; /* the host clears it */
     wmi_u64 timed_out_bytes; /* of the first wm_block_malloc_wait to give up; the host clears it */
+    wmi_failure_details details;
+    wmi_u64 *on_host; /* if not NULL, copies of the two counts, which outlive a crash */
     wmi_u64 misuses[WMI_MISUSE_KINDS];
     wmi_incident incidents[WMI_MISUSE_KINDS];
+    wmi_growth growth; /* of a heap with no size */
 } wmi_heap_record;
 
 #endif

@@ -3,10 +3,12 @@
 #ifndef WORKMEM_DETAIL_HEAP_REFILL_CUH
 #define WORKMEM_DETAIL_HEAP_REFILL_CUH
 
+#include "grow.cuh"
 #include "reserve.cuh"
 
 /* What a leader tries, in order, flushing the caches after each failure. If caches were still open
- * at the end, it starts again, for three rounds in all. */
+ * at the end, it starts again, for three rounds in all. In a heap with no size, the first round
+ * is only a guess at a free place: searches and flushes are in vain if it is about to grow. */
 enum {
     WMI_OWN_CLASS,
     WMI_OWN_CLASS_AGAIN,
@@ -100,7 +102,7 @@ WMI_DEVICE void wmi_wait_for_refill(const wm_heap_ref &heap, wmi_request &reques
 }
 
 WMI_DEVICE wmi_wanted wmi_wanted_by(const wmi_request &request) {
-    return {request.size_class, 0, wmi_holds_lock(request), wmi_bit_count(request.group)};
+    return {request.size_class, 0, wmi_holds_lock(request), wmi_bit_count(request.group), false};
 }
 
 /* Grants a leader's group what it has found, and unlocks its cache: with the rest if `for_cache`.
@@ -152,10 +154,22 @@ WMI_DEVICE wmi_u32 wmi_pages_for(const wm_heap_ref &heap, size_t bytes) {
     return (wmi_u32)min(last, (wmi_u64)heap.max_pages) + 1;
 }
 
+/* A heap with no size grows under pressure, and rather than lend a larger slot. Each time that it
+ * has grown the request starts again, so that ends when the heap no longer can. */
+WMI_DEVICE void wmi_grow_if_short(const wm_heap_ref &heap, wmi_request &request, size_t bytes) {
+    const bool last_resort = request.step % WMI_STEPS_IN_ROUND == WMI_LARGER_CLASS;
+    if ((request.step > 0 || (!wmi_is_queued(request) && wmi_pressure(heap))) &&
+        wmi_grow(heap, last_resort ? wmi_pages_for(heap, bytes) : 0, request.step > 0))
+        request.step = 0;
+}
+
 /* One step of a leader's search for `bytes`. It holds no lock when it returns. */
 WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, size_t bytes,
                            wmi_u32 alignment) {
+    if (heap.automatic)
+        wmi_grow_if_short(heap, request, bytes);
     wmi_wanted wanted = wmi_wanted_by(request);
+    wanted.only_guesses = heap.automatic && request.step == 0;
     const bool borrows = wmi_borrows(heap, request), queued = wmi_is_queued(request);
     if (queued ? wmi_cache_reserved(request.word) > 0 ||
                      wmi_cache_taken(request.word) >= WMI_LONGEST_QUEUE
@@ -172,8 +186,10 @@ WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, size_t
         borrows ? wmi_reserve_larger(heap, alignment, wanted)
                 : wmi_reserve_or_open(heap, request.entry, pages, shortage, wanted);
     wmi_accept(heap, request, found, wanted.for_cache);
-    if (found.reserved.count == 0 &&
-        (wmi_pages_for(heap, bytes) > heap.max_pages || wmi_give_up(heap, request)))
+    if (found.reserved.count == 0 && heap.automatic && request.step == 0)
+        request.step = WMI_STEPS_IN_ROUND;
+    else if (found.reserved.count == 0 &&
+             (wmi_pages_for(heap, bytes) > heap.max_pages || wmi_give_up(heap, request)))
         request.word = wmi_grant_word(WMI_NO_GRANT, 0, true, 32);
 }
 

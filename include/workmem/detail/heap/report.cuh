@@ -20,6 +20,20 @@ WMI_DEVICE bool wmi_layout_matches(const wm_heap_ref &heap) {
     return false;
 }
 
+/* Before the caller can crash on its NULL. The bus is slow, so a copy serves until the count has
+ * risen by an eighth. Rivals' copies may cross, and so are lower bounds. */
+WMI_DEVICE void wmi_copy_failures_to_host(wmi_heap_record *record) {
+    if (!record->on_host)
+        return;
+    const wmi_u64 requests = wmi_load(&record->failed_requests);
+    if (requests < wmi_load(&record->details.copied_until))
+        return;
+    wmi_store_host(record->on_host, requests);
+    wmi_store_host(record->on_host + 1, wmi_load(&record->failed_bytes));
+    __threadfence_system();
+    atomicMax(&record->details.copied_until, requests + requests / 8);
+}
+
 /* One lane writes for all that fail together on one heap, so that a million failures stay quick. */
 WMI_DEVICE void wmi_record_failure(const wm_heap_ref &heap, wmi_u64 bytes) {
     const wmi_u32 warp = __match_any_sync(wmi_active_lanes(), (wmi_u64)heap.record);
@@ -33,8 +47,10 @@ WMI_DEVICE void wmi_record_failure(const wm_heap_ref &heap, wmi_u64 bytes) {
     if (wmi_lane() == wmi_lowest_bit(warp)) {
         atomicAdd(&heap.record->failed_requests, (wmi_u64)wmi_bit_count(warp));
         atomicAdd(&heap.record->failed_bytes, sum);
-        atomicMax(&heap.record->largest_failure, largest);
+        atomicMax(&heap.record->details.largest, largest);
+        wmi_copy_failures_to_host(wmi_opaque(heap.record));
     }
+    __syncwarp(warp);
 }
 
 WMI_DEVICE wmi_caller wmi_this_caller(wmi_u32 site) {

@@ -83,11 +83,12 @@ WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry
             return wmi_reused({WMI_NONE, 0});
 
         const wmi_u32 page = guessed_least ? wmi_search_pages(heap, least)
-                             : length == 1 ? wmi_take_page(heap, wmi_mapped_pages(heap))
-                                           : wmi_take_run(heap, length, length == least);
+                             : length == 1
+                                 ? wmi_take_page(heap, wmi_mapped_pages(heap), wanted.only_guesses)
+                                 : wmi_take_run(heap, length, length == least);
         if (page != WMI_NONE)
             return wmi_open_pages(heap, page, length, wanted);
-        if (guessed_least)
+        if (guessed_least || wanted.only_guesses)
             return wmi_reused({WMI_NONE, 0});
         guessed_least = length == least;
         length = max((length + 1) / 2, least);

@@ -19,7 +19,8 @@ enum {
  * of this one, so they end. If `quick`, it makes only three. */
 template <bool quick>
 WMI_DEVICE wmi_u32 wmi_take_page_of_shard(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 any) {
-    const wmi_u32 shard_bits = wmi_shard_bits_for(pages), shard = any & ((1u << shard_bits) - 1);
+    const wmi_u32 shard_bits = wmi_shard_bits_for(heap, pages),
+                  shard = any & ((1u << shard_bits) - 1);
     const wmi_u32 turn = atomicAdd(wmi_cursor(heap, shard), 1u);
     wmi_u32 place = (turn / 32 << shard_bits) + shard, bit = turn % 32, page = WMI_NONE;
     const auto attempt = [&](wmi_u32) {
@@ -47,11 +48,13 @@ WMI_DEVICE wmi_u32 wmi_take_page_of_shard(const wm_heap_ref &heap, wmi_u32 pages
     return page;
 }
 
-WMI_DEVICE wmi_u32 wmi_take_page(const wm_heap_ref &heap, wmi_u32 pages) {
+/* It tries every shard, or only a `few`. */
+WMI_DEVICE wmi_u32 wmi_take_page(const wm_heap_ref &heap, wmi_u32 pages, bool few) {
     const wmi_u32 first = wmi_random();
     wmi_u32 page = WMI_NONE;
     WMI_NO_UNROLL
-    for (wmi_u32 tried = 0; page == WMI_NONE && tried >> wmi_shard_bits_for(pages) == 0; tried++)
+    for (wmi_u32 tried = 0;
+         page == WMI_NONE && tried >> (few ? 2 : wmi_shard_bits_for(heap, pages)) == 0; tried++)
         page = wmi_take_page_of_shard<false>(heap, pages, first + tried);
     return page;
 }
@@ -186,11 +189,13 @@ WMI_DEVICE wmi_u32 wmi_search_pages(const wm_heap_ref &heap, wmi_u32 count) {
     while (first != WMI_NONE && !wmi_claim_pages(heap, first, count));
     if (first == WMI_NONE)
         wmi_store(&wmi_opaque(heap.counters)->shortage, (wmi_u64)epoch << 32 | count);
+    if (first == WMI_NONE && heap.automatic)
+        atomicMax(&wmi_opaque(heap.counters)->failed_search, (wmi_u64)pages << 32 | ~count);
     wmi_unlock_search(heap, first == WMI_NONE ? count : 0);
     if (first == WMI_NONE)
         return WMI_NONE;
     if (count == 1) /* the cursors had lost it, and likely its neighbours */
-        wmi_rewind_cursor(heap, wmi_shard_bits_for(pages), first);
+        wmi_rewind_cursor(heap, wmi_shard_bits_for(heap, pages), first);
     else
         wmi_count_taken(heap, pages, {count, 0});
     wmi_acquire(); /* released in wmi_clear_pages */

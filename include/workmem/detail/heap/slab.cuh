@@ -99,6 +99,7 @@ struct wmi_wanted {
     wmi_u32 sixteenths : 7; /* of the slab must be free, and at least one slot */
     wmi_u32 for_cache : 1;  /* it takes all that are; otherwise one for each lane */
     wmi_u32 lanes : 16;
+    bool only_guesses; /* at where new pages are, with no search */
 };
 
 WMI_DEVICE wmi_u32 wmi_free_slots_of_class(wmi_u64 state, wmi_u32 size_class) {

@@ -23,6 +23,12 @@ WMI_DEVICE wmi_u32 wmi_pressure(const wm_heap_ref &heap) {
     return wmi_load(&heap.status[wmi_replica()].pressure);
 }
 
+/* With fewer pages free than this, a heap is under pressure. One with no size then grows, and so
+ * needs less: 1/32 of it, and 384 pages or a quarter of it. */
+WMI_DEVICE wmi_u32 wmi_spare_pages(const wm_heap_ref &heap, wmi_u32 pages) {
+    return heap.automatic && pages < heap.max_pages ? pages / 32 + min(pages / 4, 384u) : pages / 8;
+}
+
 /* Updates the peak and the pressure, once pages have been taken. If two updates race and leave the
  * wrong pressure, the next one corrects it. */
 WMI_DEVICE void wmi_note_usage(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 used) {
@@ -31,8 +37,8 @@ WMI_DEVICE void wmi_note_usage(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 u
     used = min(used, pages);
     if (used > old_peak)
         wmi_red_max(peak, used);
-    const wmi_u32 left = (pages - used) * 8;
-    const wmi_u32 pressure = (left < pages) + (left * 2 < pages) + (left * 4 < pages);
+    const wmi_u32 left = pages - used, spare = wmi_spare_pages(heap, pages);
+    const wmi_u32 pressure = (left < spare) + (left * 2 < spare) + (left * 4 < spare);
     WMI_NO_UNROLL
     for (wmi_u32 replica = 0; pressure != old_pressure && replica < WMI_REPLICAS; replica++)
         wmi_store(&wmi_opaque(heap.status)[replica].pressure, pressure);

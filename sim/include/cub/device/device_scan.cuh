@@ -1,4 +1,4 @@
-/* The one scan of CUB's that the library uses, done by one thread. */
+/* The one scan of CUB's that the project uses, done by one thread. */
 #ifndef WORKMEM_SIM_CUB_DEVICE_SCAN_CUH
 #define WORKMEM_SIM_CUB_DEVICE_SCAN_CUH
 
