@@ -83,6 +83,19 @@ struct wmi_cells<T, Op, true, false> {
         typename wmi_either<wmi_may_be_opaque<T, Op>, wmi_locked_cell<T, Op>, usual>::type locked;
 };
 
+/* A cell as `count` cells of `type`. A vector's sum is merged a component to a lane, so that a
+ * warp's atomics are contiguous, and touch each sector once. */
+template <class Cell>
+struct wmi_merged_as {
+    typedef Cell type;
+    static constexpr int count = 1;
+};
+template <class T>
+struct wmi_merged_as<wmi_atomic_cell<T, wm_sum>> {
+    typedef wmi_atomic_cell<wmi_component<T>, wm_sum> type;
+    static constexpr int count = wmi_components<T>::count;
+};
+
 /* Each calls function<Cell>(...) with the cell that `how` asks for; the first is for callers that
  * have ruled out exact cells. NVRTC takes no generic lambda. */
 #define WMI_WITH_INEXACT_CELL(T, Op, how, function, ...)                                           \

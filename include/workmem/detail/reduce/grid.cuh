@@ -238,9 +238,11 @@ WMI_DEVICE void wmi_merge_block(const wmi_reduction<T, Op> &r, wmi_group group) 
                  i += group.size)
                 Cell::merge_word(row, bins, i);
         } else {
+            typedef typename wmi_merged_as<Cell>::type part;
+            const size_t parts = (size_t)r.length * wmi_merged_as<Cell>::count;
             WMI_NO_UNROLL
-            for (size_t i = group.rank; i < r.length; i += group.size)
-                row[i].merge(r.op, bins[i]);
+            for (size_t i = group.rank; i < parts; i += group.size)
+                ((part *)row)[i].merge(r.op, ((const part *)bins)[i]);
         }
     }
     if (Cell::kind == WMI_CELL_ATOMIC) { /* Nobody reads the row before the launch ends. */
