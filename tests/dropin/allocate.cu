@@ -1,7 +1,9 @@
 #include "forms.h"
 
 #include <cstdlib>
+#if CUDART_VERSION >= 13000
 #include <cuda/std/cstdlib>
+#endif
 #include <new>
 
 struct circle : shape {

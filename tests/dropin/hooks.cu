@@ -49,9 +49,9 @@ static void every_launch_asks_for_the_heap_and_fails_without(void) {
     const cudaLaunchConfig_t config = {1, 1, 0, 0, nullptr, 0};
     assert_non_null(listed);
     assert_caught((nothing<<<1, 1>>>(space), cudaGetLastError()));
-    assert_caught(cudaLaunchKernel(nothing, 1, 1, arguments));
+    assert_caught(cudaLaunchKernel((const void *)nothing, 1, 1, arguments, 0, 0));
     assert_caught(cudaLaunchKernelEx(&config, nothing, space));
-    assert_caught(cudaLaunchCooperativeKernel(nothing, 1, 1, arguments));
+    assert_caught(cudaLaunchCooperativeKernel((const void *)nothing, 1, 1, arguments, 0, 0));
     assert_caught(cudaGraphAddKernelNode(nullptr, nullptr, nullptr, 0, nullptr));
 #if CUDART_VERSION >= 13000
     assert_caught(cudaGraphAddNode(nullptr, nullptr, nullptr, nullptr, 0, nullptr));

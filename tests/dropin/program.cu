@@ -95,10 +95,13 @@ static void run_and_destroy(cudaGraph_t graph) {
 }
 
 static void the_runtimes_launch_calls(void) {
-    launch_first([](void **arguments, void **) { cudaLaunchKernel(take, 1, 1, arguments); });
+    launch_first([](void **arguments, void **) {
+        cudaLaunchKernel((const void *)take, 1, 1, arguments, 0, 0);
+    });
     launch_first([](void **, void **taken) { LAUNCH(take, 1, 1, 100, taken); });
-    launch_first(
-        [](void **arguments, void **) { cudaLaunchCooperativeKernel(take, 1, 1, arguments); });
+    launch_first([](void **arguments, void **) {
+        cudaLaunchCooperativeKernel((const void *)take, 1, 1, arguments, 0, 0);
+    });
 }
 
 static void a_launch_under_capture(void) {

@@ -303,8 +303,8 @@ static void blocks_that_wait_for_each_other_never_wait_for_slots(void) {
     unsigned launch = 0;
     assert_ok(wm_plan_get_space(plan, blocks, 0, &space, &shared_bytes));
     void *arguments[] = {&space, &launch, &arrived, &seen};
-    assert_cuda(cudaLaunchCooperativeKernel(meet_while_holding<wm_space>, blocks, 32, arguments,
-                                            shared_bytes, 0));
+    assert_cuda(cudaLaunchCooperativeKernel((const void *)meet_while_holding<wm_space>, blocks, 32,
+                                            arguments, shared_bytes, 0));
     assert_fails(wm_plan_check(plan, 0), WM_ERROR_MISUSE, "set `cooperative`");
     finish(plan);
 }
