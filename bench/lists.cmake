@@ -1,0 +1,1 @@
+target_link_libraries(wm-bench PRIVATE workmem_lists)
