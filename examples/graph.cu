@@ -56,7 +56,7 @@ static void grow(const sparse_matrix &matrix) {
     const unsigned vertices = matrix.height;
     const std::vector<uint2> edges = shuffled_edges(matrix);
     const device_array<uint2> on_device(edges);
-    const wm::heap heap((16 << 20) + 16 * edges.size());
+    const wm::heap heap;
     const wm::lists<unsigned> adjacent(heap, vertices);
 
     for (size_t batch = 1, done = 0; batch <= BATCHES; batch++) {

@@ -67,7 +67,7 @@ int main(int, char **argv) {
     }
 
     const device_array<particle> on_device(particles);
-    const wm::heap heap(SIZED(2048, 8) * (size_t)(1 << 20));
+    const wm::heap heap;
     const wm::lists<int> near(heap, COUNT);
     for (const bool by_warps : {false, true}) {
         heap.reset(); /* which empties the lists */

@@ -12,7 +12,7 @@ __global__ void walk(wm_heap_ref heap, wm_lists_ref by_length) {
 }
 
 int main() try {
-    wm::heap heap(16 << 20);
+    wm::heap heap;
     wm::lists<int> by_length(heap, 200);
     walk<<<4, 250>>>(heap.ref(), by_length.ref());
 

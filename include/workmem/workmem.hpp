@@ -108,9 +108,13 @@ inline void wm::check(wm_status status) {
 #endif
 }
 
-/* A heap. */
+/* A heap, with no size or with one. */
 class wm::heap : public wmi_owner<wm_heap, wm_heap_destroy> {
   public:
+    WMI_INLINE heap() : heap(wm_heap_options WM_HEAP_OPTIONS_INIT) {}
+    WMI_INLINE explicit heap(const wm_heap_options &options) {
+        wm::check(wmi_create(wm_heap_create_auto, &options));
+    }
     WMI_INLINE explicit heap(size_t bytes, const wm_heap_options &options = WM_HEAP_OPTIONS_INIT) {
         wm::check(wmi_create(wm_heap_create, bytes, &options));
     }

@@ -44,7 +44,7 @@ static void owners_throw_our_messages_and_release_everything(void) {
     {
         assert_throws(WM_ERROR_ARGUMENT, "wm_heap_create: bytes is 1", [] { wm::heap(1).ref(); });
         assert_throws(WM_ERROR_ARGUMENT, "wm_staging_create", [] { wm::staging(0).get(); });
-        wm::heap first(8 << 20), heap(1 << 20);
+        wm::heap first, heap(1 << 20);
         heap = std::move(first);
         const wm::lists<float> lists(heap, 2);
         const wm::arena small(100), grown;
