@@ -1,5 +1,5 @@
 /* Lists, for kernels. A list is numbered from 0, and holds up to 2,139,095,040 items of a trivially
- * copyable type, aligned to at most 16 bytes. Items never move.
+ * copyable type, aligned to at most 16 bytes.
  *
  * At one time a list has either pushes from any number of threads, or one writer, or one clear, or
  * readers. The end of a kernel, or a barrier, separates these. Different lists are independent.
@@ -54,8 +54,8 @@ WMI_DEVICE void wm_lists_clear(const wm_lists_ref &lists, size_t list, WMI_AT) {
 
 /* The items that a list has now, to read or change, by index or with random-access iterators:
  * `for (int j : wm_lists_view<int>(near, i))`. They are not contiguous. The view is valid until the
- * list is emptied, and each thread needs its own copy. In checked mode, an index out of range is
- * reported and ends the thread. */
+ * list is emptied or its wm_lists_writer ends, and each thread needs its own copy. In checked mode,
+ * an index out of range is reported and ends the thread. */
 template <class T>
 class wm_lists_view {
   public:
@@ -94,13 +94,12 @@ template <class T>
 class wm_lists_writer {
   public:
     __device__ __forceinline__ wm_lists_writer(const wm_lists_ref &lists, size_t list, WMI_AT)
-        : wmi_lists(lists), wmi_cursor(lists, list, at) {}
+        : wmi_lists(lists), wmi_cursor(lists, list, at), wmi_at(at) {}
     wm_lists_writer(const wm_lists_ref &&, size_t) = delete;
     wm_lists_writer(const wm_lists_writer &) = delete;
     wm_lists_writer &operator=(const wm_lists_writer &) = delete;
     __device__ __forceinline__ ~wm_lists_writer() {
-        flush();
-        wmi_disown_list(wmi_lists, wmi_cursor.list);
+        wmi_cursor.finish(wmi_lists, wmi_at);
     }
 
     /* False if the heap is out of memory. The items before stay. */
@@ -118,6 +117,7 @@ class wm_lists_writer {
   private:
     const wm_lists_ref &wmi_lists;
     wmi_thread_cursor<T> wmi_cursor;
+    wmi_site wmi_at;
 };
 
 /* Appends to a list that one warp owns, in the order of its calls and then of lanes. Every lane

@@ -21,6 +21,7 @@ typedef struct wm_lists_ref {
     wmi_u32 *wmi_sizes;
     wmi_u64 *wmi_links;
     char *wmi_inline;
+    wmi_u32 *wmi_usual_size; /* a guess at the median of what threads' writers leave */
     wm_heap_ref wmi_heap;
 } wm_lists_ref;
 

@@ -68,13 +68,15 @@ static wm_status set_up(const char *call, wm_lists *lists, wm_heap *heap) {
     WMI_TRY(wmi_cuda(call, "creating an event",
                      cudaEventCreateWithFlags(&lists->scanned, cudaEventDisableTiming)));
 
-    const size_t total_at = WMI_LISTS_FAULT_KINDS * sizeof(wmi_lists_fault);
+    const size_t usual_at = WMI_LISTS_FAULT_KINDS * sizeof(wmi_lists_fault);
+    const size_t total_at = usual_at + sizeof(wmi_u64);
     const size_t scan_at = wmi_align(total_at + sizeof *scratch->total, ALIGNMENT);
     const size_t inline_at = wmi_align(scan_at + scratch->scan_bytes, ALIGNMENT);
     const size_t stride = wmi_inline_stride((wmi_u32)wmi_lists_item_bytes(lists));
     WMI_TRY(allocate(call, lists, &lists->allocation, inline_at + ref->wmi_count * stride));
     char *const memory = lists->allocation;
     ref->wmi_faults = lists->allocation;
+    ref->wmi_usual_size = (wmi_u32 *)(memory + usual_at);
     scratch->total = (wmi_u64 *)(memory + total_at);
     scratch->scan_scratch = memory + scan_at;
     ref->wmi_inline = memory + inline_at;

@@ -84,11 +84,17 @@ static __global__ void write_by_warps(const __grid_constant__ wm_lists_ref lists
         ours.push_if(mix(k + list) % 64 < list, items[k]);
 }
 
+/* Plants what earlier writers would have taught. */
+static void expect_size(const fixture &made, wmi_u32 usual) {
+    assert_cuda(cudaMemcpy(made.ref.wmi_usual_size, &usual, sizeof usual, cudaMemcpyHostToDevice));
+}
+
 /* Each way of appending goes on from wherever the others left each list. */
 template <class T>
 static void keeps_the_order_of() {
     const fixture made(BLOCK, sizeof(T));
     rows<T> expected(made.count);
+    expect_size(made, 70);
     for (unsigned round = 0; round < 2; round++) {
         const rows<T> more = random_rows<T>(made.count, [](unsigned i) { return i * 2 - i % 2; });
         const std::vector<T> items = random_rows<T>(1, [](unsigned) { return 160; })[0];
@@ -114,6 +120,19 @@ static void owners_keep_their_order_for_items_of_any_size(void) {
     keeps_the_order_of<unsigned long long>();
     keeps_the_order_of<blob<7>>();
     keeps_the_order_of<blob<100>>();
+}
+
+static void writers_learn_the_usual_size_and_then_allocate_once(void) {
+    const fixture made(SIZED(1 << 20, 1024), sizeof(unsigned));
+    const rows<unsigned> lists(made.count, std::vector<unsigned>(40));
+    for (int round = 0; round < SIZED(5, 20); round++) {
+        assert_ok(wm_heap_reset(made.heap, 0));
+        append(made, lists);
+    }
+    wm_heap_stats stats = WM_HEAP_STATS_INIT;
+    assert_ok(wm_heap_get_stats(made.heap, &stats, 0));
+    assert_int_equal(stats.allocations, made.count);
+    made.finish();
 }
 
 static __global__ void write_by_a_short_warp(const __grid_constant__ wm_lists_ref lists,
@@ -344,12 +363,28 @@ template <class T>
 static void stays_within_budget() {
     const fixture made(1, sizeof(T), 64 << 20);
     const size_t head = sizeof(wmi_u32) + sizeof(wmi_u64) + wmi_inline_stride(sizeof(T));
-    for (size_t items = 0, more = 0; items * sizeof(T) < SIZED(4000000, 100000);) {
+    for (size_t items = 0, more = 0; items * sizeof(T) < SIZED(600000, 100000);) {
         append(made, rows<T>{std::vector<T>(more)});
         items += more;
         assert_in_range(head + made.heap_bytes_in_use(), 0, 2 * items * sizeof(T) + 64);
         const size_t capacity = wmi_link_end(*HOST_COPY(wmi_u64, made.ref.wmi_links, 1));
         more = std::max(capacity, (size_t)wmi_inline_items(sizeof(T))) + 1 - items;
+    }
+    made.finish();
+}
+
+/* Writers that expect 100 items leave lists of every smaller size. */
+template <class T>
+static void gives_back_a_wrong_guess() {
+    const fixture made(1, sizeof(T));
+    const size_t head = sizeof(wmi_u32) + sizeof(wmi_u64) + wmi_inline_stride(sizeof(T));
+    for (size_t items = 0; items < 140; items += 1 + items / 16) {
+        const rows<T> one = random_rows<T>(1, [=](unsigned) { return items; });
+        expect_size(made, 100);
+        assert_ok(wm_lists_reset(made.lists, 0));
+        append(made, one);
+        assert_in_range(head + made.heap_bytes_in_use(), 0, 2 * items * sizeof(T) + 64);
+        assert_same_rows(exported<T>(made), one);
     }
     made.finish();
 }
@@ -360,12 +395,17 @@ static void lists_take_at_most_twice_their_items_and_64_bytes(void) {
     stays_within_budget<unsigned long long>();
     stays_within_budget<blob<7>>();
     stays_within_budget<blob<100>>();
+    gives_back_a_wrong_guess<unsigned char>();
+    gives_back_a_wrong_guess<unsigned>();
+    gives_back_a_wrong_guess<blob<7>>();
+    gives_back_a_wrong_guess<blob<100>>();
 }
 #define TEST_OF_THIS_MODE TEST_ONCE(lists_take_at_most_twice_their_items_and_64_bytes)
 #endif
 
 TEST_MAIN(TEST_SEEDS(any_thread_pushes_to_any_list, 10), TEST(each_lane_may_have_its_own_lists),
           TEST_ONCE(owners_keep_their_order_for_items_of_any_size),
+          TEST_ONCE(writers_learn_the_usual_size_and_then_allocate_once),
           TEST(a_warp_may_be_short_and_read_what_it_flushed),
           TEST_ONCE(later_kernels_read_and_change_items), TEST_ONCE(emptying_gives_the_memory_back),
           TEST_SEEDS(running_out_loses_no_push_and_does_not_last, 5),

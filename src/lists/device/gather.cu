@@ -13,18 +13,12 @@
 
 namespace {
 
-#ifndef TUNE_ROWS
-#define TUNE_ROWS 8
-#endif
-#ifndef TUNE_BLOCKS
-#define TUNE_BLOCKS 32
-#endif
 enum {
     LIST_WEIGHT = 4,
-    ROWS_IN_FLIGHT = TUNE_ROWS,  /* loads that each lane issues before its first store */
-    BLOCKS_PER_SM = TUNE_BLOCKS, /* several waves, as shares of one size differ in cost */
-    SMALLEST_SHARE = 1024,
-    MOST_WORDS_IN_SHARE = 1 << 30
+    ROWS_IN_FLIGHT = 8, /* loads that each lane issues before its first store */
+    SHARE_BYTES =
+        8192, /* small, so that the warps that run together read and write close together */
+    BLOCKS_PER_SM = 256 /* bounds the grid, as the capacity may be far above the number of items */
 };
 
 /* `start` numbers its first word among those of the round, and `to` in the output. */
@@ -105,18 +99,29 @@ __device__ __forceinline__ bool copy_lists(const wm_lists_ref &lists, const wmi_
     return __all_sync(~0u, list < lists.wmi_count && position + size + LIST_WEIGHT < to);
 }
 
+/* wmi_list_at by a whole warp, which narrows the range 32-fold with each load. */
+__device__ __forceinline__ wmi_u32 find_list(const wmi_csr &csr, wmi_u32 list_count,
+                                             wmi_u64 position) {
+    wmi_u32 low = 0;
+    for (int shift = (int)wmi_highest_bit(list_count | 1) / 5 * 5; shift >= 0; shift -= 5) {
+        const wmi_u64 list = low + ((wmi_u64)wmi_lane() << shift);
+        const bool is_before =
+            list <= list_count && wmi_offset(csr, (wmi_u32)list) + LIST_WEIGHT * list <= position;
+        low += wmi_highest_bit(__ballot_sync(~0u, is_before)) << shift;
+    }
+    return low;
+}
+
 template <class Word>
-__global__ void __launch_bounds__(WMI_LISTS_BLOCK)
+__global__ void __launch_bounds__(WMI_LISTS_BLOCK, 4)
     wmi_gather(const __grid_constant__ wm_lists_ref lists, const __grid_constant__ wmi_csr csr,
-               wmi_u32 largest_share) {
+               wmi_u64 share) {
     const wmi_u32 warps = gridDim.x * (WMI_LISTS_BLOCK / 32);
     const wmi_u64 positions =
         wmi_offset(csr, lists.wmi_count) + (wmi_u64)LIST_WEIGHT * lists.wmi_count;
-    const wmi_u64 share =
-        min(max(positions / warps + 1, (wmi_u64)SMALLEST_SHARE), (wmi_u64)largest_share);
     for (wmi_u64 from = wmi_thread_in_grid() / 32 * share; from < positions;
          from += warps * share) {
-        wmi_u32 list = wmi_list_at(csr, lists.wmi_count, from, LIST_WEIGHT);
+        wmi_u32 list = find_list(csr, lists.wmi_count, from);
         while (copy_lists<Word>(lists, csr, list, from, from + share))
             list += 32;
     }
@@ -127,10 +132,11 @@ __global__ void __launch_bounds__(WMI_LISTS_BLOCK)
 cudaError_t wmi_gather_items(const wm_lists_ref *lists, const wmi_csr *csr, int sm_count,
                              cudaStream_t stream) {
     const wmi_u32 item_bytes = lists->wmi_format & WMI_FORMAT_ITEM_MASK;
+    const size_t share = std::max<size_t>(SHARE_BYTES / std::max(item_bytes, 4u), 32 * LIST_WEIGHT);
     const size_t positions = csr->capacity + (size_t)LIST_WEIGHT * lists->wmi_count;
-    const size_t threads = std::min((positions / SMALLEST_SHARE + 1) * 32,
-                                    (size_t)sm_count * BLOCKS_PER_SM * WMI_LISTS_BLOCK);
+    const size_t threads =
+        std::min((positions / share + 1) * 32, (size_t)sm_count * BLOCKS_PER_SM * WMI_LISTS_BLOCK);
     const bool in_words = (item_bytes | (size_t)csr->values) % sizeof(wmi_u32) == 0;
     return wmi_launch(in_words ? wmi_gather<wmi_u32> : wmi_gather<unsigned char>, threads, stream,
-                      *lists, *csr, MOST_WORDS_IN_SHARE / item_bytes);
+                      *lists, *csr, share);
 }

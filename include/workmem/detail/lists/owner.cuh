@@ -2,7 +2,7 @@
 #ifndef WORKMEM_DETAIL_LISTS_OWNER_CUH
 #define WORKMEM_DETAIL_LISTS_OWNER_CUH
 
-#include "segment.cuh"
+#include "presize.cuh"
 
 /* The list of a writer that could not have its own, and refuses every item. */
 #define WMI_NO_LIST 0xffffffffu
@@ -49,7 +49,8 @@ struct wmi_thread_cursor {
     static constexpr wmi_u32 per_store = wmi_items_per_store(item_bytes);
 
     wmi_u32 list, size = 0, capacity = 0;
-    wmi_u64 link = 0;
+    wmi_u64 link = 0; /* may name a segment from wmi_presize that has no item yet */
+    bool was_empty = false;
     T *next = nullptr; /* where the next store goes */
     uint4 held = {};   /* ends with the size % per_store items that are not stored yet */
 
@@ -58,16 +59,19 @@ struct wmi_thread_cursor {
         : list(wmi_own_list(lists, number, item_bytes, at)) {
         if (list == WMI_NO_LIST)
             return;
+        const wmi_u32 usual = wmi_load(lists.wmi_usual_size);
         size = lists.wmi_sizes[list];
-        link = lists.wmi_links[list];
-        seek(lists);
+        const wmi_u64 stored = lists.wmi_links[list];
+        was_empty = size == 0;
+        link = was_empty ? wmi_presize(lists, stored, usual, item_bytes, at) : stored;
+        seek(lists, was_empty ? 0 : link);
         WMI_NO_UNROLL
         for (wmi_u32 i = 0; i < size % per_store; i++)
             hold(next + i);
     }
 
-    __device__ __forceinline__ void seek(const wm_lists_ref &lists) {
-        const wmi_segment segment = wmi_segment_of(lists, list, link, item_bytes);
+    __device__ __forceinline__ void seek(const wm_lists_ref &lists, wmi_u64 to) {
+        const wmi_segment segment = wmi_segment_of(lists, list, to, item_bytes);
         next = wmi_item_in<T>(segment, size - size % per_store);
         capacity = segment.end;
     }
@@ -93,13 +97,18 @@ struct wmi_thread_cursor {
 
     __device__ __forceinline__ bool push(const wm_lists_ref &lists, const T &item, wmi_site at) {
         if (__builtin_expect(size == capacity, false)) {
-            const wmi_u64 grown = wmi_opaque(list) == WMI_NO_LIST
-                                      ? 0
-                                      : wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
-            if (!grown)
-                return false;
-            link = grown;
-            seek(lists);
+            if (wmi_link_end(link) > size) {
+                lists.wmi_links[list] = link;
+            } else {
+                const wmi_u64 grown =
+                    wmi_opaque(list) == WMI_NO_LIST
+                        ? 0
+                        : wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
+                if (!grown)
+                    return false;
+                link = grown;
+            }
+            seek(lists, link);
         }
         size++;
         if constexpr (per_store == 1) {
@@ -125,6 +134,15 @@ struct wmi_thread_cursor {
             *(uint4 *)next = words;
         }
         lists.wmi_sizes[list] = size;
+    }
+
+    __device__ __forceinline__ void finish(const wm_lists_ref &lists, wmi_site at) const {
+        flush(lists);
+        if (was_empty) {
+            wmi_learn_size(lists, list, size, item_bytes);
+            wmi_trim_presized(lists, list, link, size, item_bytes, at);
+        }
+        wmi_disown_list(lists, list);
     }
 };
 
@@ -157,7 +175,7 @@ template <class T>
 struct wmi_warp_cursor {
     static constexpr wmi_u32 item_bytes = wmi_item<T>::bytes;
 
-    T *staging;
+    T *staging, *next; /* staging + staged, which ptxas would recompute at every push */
     wmi_u32 room, staged = 0;
     wmi_u32 list, size = 0;
     wmi_u64 link = 0;
@@ -165,7 +183,8 @@ struct wmi_warp_cursor {
 
     __device__ __forceinline__ wmi_warp_cursor(const wm_lists_ref &lists, size_t number, T *array,
                                                wmi_u32 length, wmi_site at)
-        : staging(array), room(length), list(wmi_own_list_as_warp(lists, number, item_bytes, at)) {
+        : staging(array), next(array), room(length),
+          list(wmi_own_list_as_warp(lists, number, item_bytes, at)) {
         if (list != WMI_NO_LIST) {
             size = lists.wmi_sizes[list];
             link = lists.wmi_links[list];
@@ -180,7 +199,8 @@ struct wmi_warp_cursor {
                                             wmi_site at) {
         const wmi_u32 pushing = __ballot_sync(~0u, wanted);
         if (wanted)
-            staging[staged + wmi_rank_in(pushing)] = item;
+            next[wmi_rank_in(pushing)] = item;
+        next += wmi_bit_count(pushing);
         staged += wmi_bit_count(pushing);
         if (__builtin_expect(staged > room - 32, false))
             flush(lists, at);
@@ -190,6 +210,7 @@ struct wmi_warp_cursor {
     __device__ __forceinline__ void flush(const wm_lists_ref &lists, wmi_site at) {
         const wmi_u32 needed = size + staged, start = size;
         staged = 0;
+        next = staging;
         if (wmi_opaque(list) == WMI_NO_LIST) {
             complete = false;
             return;

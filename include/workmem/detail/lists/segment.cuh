@@ -54,7 +54,7 @@ WMI_DEVICE T *wmi_item_in(wmi_segment segment, wmi_u32 index) {
 }
 
 /* The items in one 16-byte store, if it holds a whole number of them; else 1. */
-WMI_DEVICE constexpr wmi_u32 wmi_items_per_store(wmi_u32 item_bytes) {
+WMI_BOTH constexpr wmi_u32 wmi_items_per_store(wmi_u32 item_bytes) {
     return 16 % item_bytes ? 1 : 16 / item_bytes;
 }
 
@@ -80,17 +80,22 @@ WMI_DEVICE wmi_u32 wmi_next_capacity(wmi_u32 capacity, wmi_u32 needed, wmi_u32 i
 }
 
 /* Allocates the segment after `link`, so that the list has room for `needed` items. Returns its
- * link, for the caller to store, or 0. */
+ * link, for the caller to store, or 0. A failure is not recorded in the heap if it is `Optional`.
+ */
+template <bool Optional = false>
 WMI_DEVICE wmi_u64 wmi_add_segment(const wm_lists_ref &lists, wmi_u64 link, wmi_u32 needed,
                                    wmi_u32 item_bytes, wmi_site at) {
+    const wm_heap_ref &heap = lists.wmi_heap;
     const wmi_u32 first = wmi_list_capacity(link, item_bytes);
     WMI_ASSERT(needed > first);
-    if (needed > WMI_LONGEST_LIST)
+    if (needed > WMI_LONGEST_LIST || (Optional && !wmi_layout_matches(heap)))
         return 0;
     const wmi_u32 end = wmi_next_capacity(first, needed, item_bytes);
     const wmi_u32 bounds = wmi_encode_bound(first) << WMI_LINK_FIRST_SHIFT | wmi_encode_bound(end);
-    char *header = (char *)wm_malloc(
-        lists.wmi_heap, WMI_SEGMENT_HEADER_BYTES + (size_t)(end - first) * item_bytes, at);
+    const size_t bytes =
+        WMI_SEGMENT_HEADER_BYTES + ((size_t)(end - first) * item_bytes + 15) / 16 * 16;
+    char *header =
+        (char *)(Optional ? wmi_new_allocation(heap, bytes, 16, at) : wm_malloc(heap, bytes, at));
     if (!header)
         return 0;
     /* With the padding: a sector that is only partly written costs a read of DRAM. */
