@@ -70,9 +70,11 @@ static void a_large_request_does_not_starve(void) {
 #endif
     wm_heap *heap = small_heap();
     const unsigned blocks = SIZED(40000, 120);
-    const outcome seen = run(heap, blocks, HEAP / SIZED(1024, 6), blocks / 10, HEAP / 10 * 8);
-    assert_int_equal(seen.served, blocks);
-    assert_in_range(seen.large_served_as, 0, blocks / 2);
+    for (const unsigned large : {blocks / 10, blocks / 40, blocks / 5}) {
+        const outcome seen = run(heap, blocks, HEAP / SIZED(1024, 6), large, HEAP / 10 * 8);
+        assert_int_equal(seen.served, blocks);
+        assert_in_range(seen.large_served_as, 0, large + blocks / 3);
+    }
     end_with_no_failure(heap);
 }
 
@@ -90,6 +92,17 @@ static void a_request_that_can_never_fit_fails_at_once(void) {
         }
         end_with_no_failure(heap);
     }
+}
+
+static void a_heap_with_no_size_grows_first_and_then_waits(void) {
+    wm_heap_options options = WM_HEAP_OPTIONS_INIT;
+    options.max_bytes = SIZED(256, 16) * MiB;
+    wm_heap *heap;
+    assert_ok(wm_heap_create_auto(&heap, &options));
+    const unsigned blocks = SIZED(200, 12);
+    assert_int_equal(run(heap, blocks, options.max_bytes / 4, 0, options.max_bytes / 2).served,
+                     blocks);
+    end_with_no_failure(heap);
 }
 
 static __global__ void keep(wm_heap_ref heap, void **memory) {
@@ -123,4 +136,5 @@ static void a_wait_that_cannot_end_is_reported(void) {
 TEST_MAIN(TEST_SEEDS(every_block_is_served_in_a_heap_that_holds_few, 10),
           TEST_SEEDS(a_large_request_does_not_starve, 4),
           TEST_ONCE(a_request_that_can_never_fit_fails_at_once),
+          TEST(a_heap_with_no_size_grows_first_and_then_waits),
           TEST(a_wait_that_cannot_end_is_reported))

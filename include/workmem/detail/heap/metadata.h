@@ -222,12 +222,16 @@ typedef struct wmi_usage {
     wmi_u32 single;  /* an estimate: see wmi_usage_of */
 } wmi_usage;
 
+enum { WMI_PRIORITY_WORDS = 8 };
+
 /* See wait.cuh. */
 typedef struct wmi_heap_waits {
     wmi_u64 grants, granted_bytes; /* by wm_block_malloc_wait, in all */
-    wmi_u64 priority;              /* the complement of the earliest deadline, or 0 */
+    /* The complement of the earliest deadline, or 0: of requests of about the heap's size, of half
+     * that, and so on. The last is for all the rest. */
+    wmi_u64 priorities[WMI_PRIORITY_WORDS];
     wmi_u32 timed_out;
-    wmi_u32 padding[25];
+    wmi_u32 padding[11];
 } wmi_heap_waits;
 
 typedef struct wmi_heap_counters {

@@ -43,11 +43,20 @@ struct wmi_waiter {
     wmi_u64 priority;              /* ~deadline: greater for an earlier one, and never 0 */
     wmi_u64 quiet_us;              /* since pages were last freed */
     wmi_u32 epoch, pause_us, retry_in_us;
+    wmi_u32 word; /* of the priorities */
     bool posted;
 };
 
+/* True too while there are none to compare with. */
 WMI_DEVICE bool wmi_is_above_the_rest(wmi_u64 bytes, wmi_u64 grants, wmi_u64 granted_bytes) {
-    return (float)bytes * (float)grants > 2 * (float)granted_bytes;
+    return (float)bytes * (float)grants >= 2 * (float)granted_bytes;
+}
+
+/* A word holds only its earliest deadline, and is cleared when that request leaves. The others post
+ * again, but not during an attempt, so those of another size must not share the word. */
+WMI_DEVICE wmi_u32 wmi_priority_word_for(wmi_u64 bytes, wmi_u64 capacity) {
+    return min((wmi_u32)(__clzll((long long)bytes) - __clzll((long long)(capacity | bytes))),
+               WMI_PRIORITY_WORDS - 1u);
 }
 
 /* Posts the request's deadline if it could starve, and says whether it may allocate now. Requests
@@ -55,14 +64,17 @@ WMI_DEVICE bool wmi_is_above_the_rest(wmi_u64 bytes, wmi_u64 grants, wmi_u64 gra
 WMI_DEVICE bool wmi_may_go_ahead(wmi_heap_waits *waits, volatile wmi_waiter &waiter,
                                  wmi_u64 bytes) {
     const wmi_u64 grants = wmi_load(&waits->grants), granted = wmi_load(&waits->granted_bytes);
-    const wmi_u64 first = wmi_load(&waits->priority), overtakers = grants - waiter.grants;
-    if (first < waiter.priority &&
-        (wmi_is_above_the_rest(bytes, grants, granted) ||
-         wmi_is_above_the_rest(bytes, overtakers, granted - waiter.granted_bytes) ||
-         overtakers > WMI_MOST_OVERTAKERS)) {
-        atomicMax(&waits->priority, waiter.priority);
+    const wmi_u64 overtakers = grants - waiter.grants;
+    const bool overdue = granted >= ~waiter.priority;
+    if (wmi_is_above_the_rest(bytes, grants, granted) ||
+        (overdue && (overtakers > WMI_MOST_OVERTAKERS ||
+                     wmi_is_above_the_rest(bytes, overtakers, granted - waiter.granted_bytes)))) {
+        wmi_global_max(&waits->priorities[waiter.word], (wmi_u64)waiter.priority);
         waiter.posted = true;
     }
+    wmi_u64 first = 0;
+    for (const wmi_u64 &posted : waits->priorities)
+        first = max(first, wmi_load(&posted));
     return first <= waiter.priority || granted < ~first;
 }
 
@@ -87,7 +99,9 @@ WMI_DEVICE void *wmi_allocate_or_wait(const wm_heap_ref &heap, size_t bytes, wmi
         return nullptr;
     waiter.grants = wmi_load(&heap.counters->waits.grants);
     waiter.granted_bytes = wmi_load(&heap.counters->waits.granted_bytes);
-    waiter.priority = ~(waiter.granted_bytes + wmi_capacity_of(heap));
+    const wmi_u64 capacity = wmi_capacity_of(heap);
+    waiter.priority = ~(waiter.granted_bytes + capacity);
+    waiter.word = wmi_priority_word_for(bytes, capacity);
     waiter.quiet_us = 0;
     waiter.posted = false;
     waiter.epoch = 0, waiter.pause_us = 0, waiter.retry_in_us = 0;
@@ -106,8 +120,8 @@ WMI_DEVICE void *wmi_allocate_or_wait(const wm_heap_ref &heap, size_t bytes, wmi
             wmi_end_waits(heap, bytes);
     }
     wmi_heap_waits *const waits = &wmi_opaque(heap.counters)->waits;
-    if (waiter.posted) /* The other waiters post theirs again at their next turn. */
-        atomicCAS(&waits->priority, waiter.priority, 0ull);
+    if (waiter.posted)
+        atomicCAS(&waits->priorities[waiter.word], waiter.priority, 0ull);
     if (memory) {
         wmi_global_add(&waits->grants, 1ull);
         wmi_global_add(&waits->granted_bytes, (wmi_u64)bytes);
