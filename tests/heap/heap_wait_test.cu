@@ -69,7 +69,7 @@ static void a_large_request_does_not_starve(void) {
     sim_device_shape()->resident_blocks = 10;
 #endif
     wm_heap *heap = small_heap();
-    const unsigned blocks = SIZED(40000, 120);
+    const unsigned blocks = SIZED(40000, 450);
     for (const unsigned large : {blocks / 10, blocks / 40, blocks / 5}) {
         const outcome seen = run(heap, blocks, HEAP / SIZED(1024, 6), large, HEAP / 10 * 8);
         assert_int_equal(seen.served, blocks);
