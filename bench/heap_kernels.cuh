@@ -1,15 +1,15 @@
-/* The work of the heap cases, for any allocator. Live blocks are stamped and read back, so that an
- * overlap shows. */
+/* The work of the heap cases, for any allocator. Live allocations are stamped and read back, so
+ * that an overlap shows. */
 #ifndef WORKMEM_BENCH_HEAP_KERNELS_CUH
 #define WORKMEM_BENCH_HEAP_KERNELS_CUH
 
 #include "mix.cuh"
 
-struct tally {
+struct totals {
     unsigned long long nulls, damaged, bytes;
 };
 
-static __device__ tally counts;
+static __device__ totals counts;
 
 /* One size if low == high. Else both are powers of two, and each doubling is equally likely. */
 struct sizes {
@@ -22,41 +22,55 @@ struct sizes {
         const uint32_t base = low << (random >> 24) % (__clz((int)low) - __clz((int)high));
         return (base + (random & (base - 1))) & ~3u;
     }
+
+    double mean() const {
+        return low == high ? low : 1.5 * (high - low) / (__builtin_clz(low) - __builtin_clz(high));
+    }
 };
 
 template <typename Heap>
-static __global__ void allocate(Heap heap, void **blocks, uint32_t first, uint32_t end,
+static __global__ void allocate(Heap heap, void **pointers, uint32_t first, uint32_t end,
                                 sizes size) {
     const uint32_t i = first + thread_id();
     if (i < end)
-        blocks[i] = heap.take(size.of(i));
+        pointers[i] = heap.take(size.of(i));
 }
 
-/* Thread i frees block (i * stride) % count, where a stride above 1 needs a power of two. */
+/* Thread i frees allocation (i * stride) % count, where a stride above 1 needs a power of two. */
 template <typename Heap>
-static __global__ void release(Heap heap, void **blocks, uint32_t count, uint32_t stride) {
+static __global__ void release(Heap heap, void **pointers, uint32_t count, uint32_t stride) {
     const uint32_t i = stride == 1 ? thread_id() : thread_id() * stride & (count - 1);
-    if (thread_id() < count && blocks[i])
-        heap.give(blocks[i]);
+    if (thread_id() < count && pointers[i])
+        heap.give(pointers[i]);
 }
 
 template <typename Heap>
-static __global__ void release_nine_in_ten(Heap heap, void **blocks, uint32_t count) {
+static __global__ void release_nine_in_ten(Heap heap, void **pointers, uint32_t count) {
     const uint32_t i = thread_id();
-    if (i < count && blocks[i] && mix(~i) % 10) {
-        heap.give(blocks[i]);
-        blocks[i] = nullptr;
+    if (i < count && pointers[i] && mix(~i) % 10) {
+        heap.give(pointers[i]);
+        pointers[i] = nullptr;
     }
 }
 
-/* Stamps, or reads back, every 16th byte of a block: past its first 16 KiB, every 1,024th. */
-static __global__ void visit(void **blocks, uint32_t first, uint32_t end, sizes size, bool stamp) {
+/* Leaves free slots in the slabs of the sizes below `limit`. */
+template <typename Heap>
+static __global__ void release_half_below(Heap heap, void **pointers, uint32_t count, sizes size,
+                                          uint32_t limit) {
+    const uint32_t i = thread_id();
+    if (i < count && pointers[i] && size.of(i) < limit && mix(~i) % 2)
+        heap.give(pointers[i]);
+}
+
+/* Stamps, or reads back, every 16th byte of an allocation: past its first 16 KiB, every 1,024th. */
+static __global__ void visit(void **pointers, uint32_t first, uint32_t end, sizes size,
+                             bool stamp) {
     const uint32_t i = first + thread_id();
     if (i >= end)
         return;
     if (!stamp)
-        atomicAdd(blocks[i] ? &counts.bytes : &counts.nulls, blocks[i] ? size.of(i) : 1);
-    const size_t start = (size_t)blocks[i], stop = start ? start + size.of(i) / 4 * 4 : 0;
+        atomicAdd(pointers[i] ? &counts.bytes : &counts.nulls, pointers[i] ? size.of(i) : 1);
+    const size_t start = (size_t)pointers[i], stop = start ? start + size.of(i) / 4 * 4 : 0;
     bool damaged = false;
     for (size_t at = start; at < stop; at = at - start < 16384 ? at + 16 : (at | 1023) + 1) {
         if (stamp)
@@ -92,23 +106,64 @@ static __global__ void churn(Heap heap, sizes size) {
     }
 }
 
-/* One step of a long run: a random quarter of the blocks is replaced, at new sizes. */
+/* One step of a long run: a random quarter of the allocations is replaced, at new sizes. */
 template <typename Heap>
-static __global__ void age(Heap heap, void **blocks, uint32_t step, sizes size) {
+static __global__ void age(Heap heap, void **pointers, uint32_t step, sizes size) {
     const uint32_t i = thread_id(), random = mix(i + mix(step));
-    uint32_t *block = (uint32_t *)blocks[i];
+    uint32_t *memory = (uint32_t *)pointers[i];
     if (step > 0 && random % 4)
         return;
-    if (block) {
-        if (*block != i)
+    if (memory) {
+        if (*memory != i)
             atomicAdd(&counts.damaged, 1);
-        heap.give(block);
+        heap.give(memory);
     }
-    blocks[i] = block = (uint32_t *)heap.take(size.of(random));
-    if (block)
-        *block = i;
+    pointers[i] = memory = (uint32_t *)heap.take(size.of(random));
+    if (memory)
+        *memory = i;
     else
         atomicAdd(&counts.nulls, 1);
+}
+
+struct chain_link {
+    chain_link *next;
+    uint32_t owner;
+};
+
+/* As a push_back does: in a loop of light work, a lane allocates alone at one step in 32. */
+template <typename Heap>
+static __global__ void chain(Heap heap, void **pointers, sizes size) {
+    const uint32_t i = thread_id();
+    chain_link *head = nullptr;
+#pragma unroll 1
+    for (uint32_t step = 0, random = i; step < 128; step++) {
+        random = mix(random + step);
+        if (random % 32)
+            continue;
+        if (chain_link *added = (chain_link *)heap.take(size.of(random))) {
+            added->next = head;
+            added->owner = i;
+            head = added;
+        } else {
+            atomicAdd(&counts.nulls, 1);
+        }
+    }
+    pointers[i] = head;
+}
+
+/* Where allocations overlap, as the floor's may, it leaves the rest of the chain. */
+template <typename Heap>
+static __global__ void unchain(Heap heap, void **pointers) {
+    chain_link *head = (chain_link *)pointers[thread_id()];
+    for (uint32_t step = 0; head && step < 128; step++) {
+        if (head->owner != thread_id()) {
+            atomicAdd(&counts.damaged, 1);
+            return;
+        }
+        chain_link *next = head->next;
+        heap.give(head);
+        head = next;
+    }
 }
 
 /* One allocation for each block, which all of its threads use. */

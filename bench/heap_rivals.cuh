@@ -50,7 +50,7 @@ struct builtin_allocator : plain_allocator {
     }
 };
 
-/* The limit: one add for a warp's call, on a counter of its SM, and no books. Its addresses wrap
+/* The limit: one add for a warp's call, on a counter of its SM, and no metadata. Its addresses wrap
  * round within 64 MiB an SM, so only its times mean anything. */
 struct floor_allocator : plain_allocator {
     static constexpr const char *name = "floor";
