@@ -69,8 +69,9 @@ endforeach()
 target_link_libraries(${prefix}tests_support PUBLIC PkgConfig::cmocka ${prefix}examples_support)
 target_compile_definitions(${prefix}tests_support PUBLIC WM_SOURCE_DIR="${root}")
 if(flavour STREQUAL gpu AND WORKMEM_QUICK AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.9)
+    set(may_be_quick "$<NOT:$<BOOL:$<TARGET_PROPERTY:NEEDS_OPTIMISER>>>")
     target_compile_options(tests_support INTERFACE
-        "$<$<COMPILE_LANGUAGE:CUDA>:--Ofast-compile=max;-Xcompiler=-O0>")
+        "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,${may_be_quick}>:--Ofast-compile=max;-Xcompiler=-O0>")
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/*/*_test.cu ${root}/tests/*/*_test.c)

@@ -13,25 +13,26 @@ static __device__ bool is_culprit() {
 }
 
 enum { TAKING_LINE = __LINE__ + 3 };
-static __global__ void take_one(wm_heap_ref heap, size_t alignment, size_t bytes, char **block) {
+static __global__ void take_one(wm_heap_ref heap, size_t alignment, size_t bytes,
+                                char **allocation) {
     if (is_culprit())
-        *block = (char *)wm_aligned_alloc(heap, alignment, bytes);
+        *allocation = (char *)wm_aligned_alloc(heap, alignment, bytes);
 }
 
 enum { FREEING_LINE = __LINE__ + 3 };
-static __global__ void free_one(wm_heap_ref heap, char *block) {
+static __global__ void free_one(wm_heap_ref heap, char *allocation) {
     if (is_culprit())
-        wm_free(heap, block);
+        wm_free(heap, allocation);
 }
 
 static char *taken(wm_heap *heap, size_t bytes, size_t alignment = 16) {
-    char **block = DEVICE_ARRAY(char *, 1);
-    LAUNCH(take_one, GRID, BLOCK, wm_heap_get_ref(heap), alignment, bytes, block);
-    return *HOST_COPY(char *, block, 1);
+    char **allocation = DEVICE_ARRAY(char *, 1);
+    LAUNCH(take_one, GRID, BLOCK, wm_heap_get_ref(heap), alignment, bytes, allocation);
+    return *HOST_COPY(char *, allocation, 1);
 }
 
-static void release(wm_heap *heap, char *block) {
-    LAUNCH(free_one, GRID, BLOCK, wm_heap_get_ref(heap), block);
+static void release(wm_heap *heap, char *allocation) {
+    LAUNCH(free_one, GRID, BLOCK, wm_heap_get_ref(heap), allocation);
 }
 
 static void scribble(char *at, size_t bytes = 1) {
@@ -46,7 +47,7 @@ static void assert_names(const char *words, int line) {
     assert_contains(strstr(wm_last_error(), words), place);
 }
 
-/* The check reports `what` and nothing else, for a byte of a block that `taken` made. */
+/* The check reports `what` and nothing else, for a byte of an allocation that `taken` made. */
 static void assert_reported(wm_heap *heap, const char *what, long byte, const char *size) {
     char words[128];
     snprintf(words, sizeof words, "byte %ld of %s allocated at", byte, size);
@@ -57,7 +58,7 @@ static void assert_reported(wm_heap *heap, const char *what, long byte, const ch
 }
 
 /* A slot, a slab of several pages and a run, and alignments up to beyond a page. */
-static const struct block_shape {
+static const struct allocation_shape {
     long bytes;
     size_t alignment;
     const char *text;
@@ -65,20 +66,20 @@ static const struct block_shape {
               {3000, 256, "3,000 B"}, {40000, 16, "40,000 B"}, {5, 4096, "5 B"}};
 enum { SHAPES = sizeof shapes / sizeof *shapes };
 
-static void writes_just_outside_a_block(void) {
+static void writes_just_outside_an_allocation(void) {
     wm_heap *heap = new_heap(MiB);
     for (unsigned i = 0; i < SHAPES; i += STRIDE) {
-        const block_shape shape = shapes[i];
+        const allocation_shape shape = shapes[i];
         for (const long byte : {shape.bytes, shape.bytes + 15, -1L, -16L}) {
             const char *what = byte < 0 ? " 1 underrun;" : " 1 overrun;";
-            char *block = taken(heap, (size_t)shape.bytes, shape.alignment);
-            scribble(block, (size_t)shape.bytes);
+            char *allocation = taken(heap, (size_t)shape.bytes, shape.alignment);
+            scribble(allocation, (size_t)shape.bytes);
             assert_ok(wm_heap_check(heap, 0));
-            scribble(block + byte);
+            scribble(allocation + byte);
             assert_reported(heap, what, byte, shape.text);
 
-            scribble(block + byte);
-            release(heap, block);
+            scribble(allocation + byte);
+            release(heap, allocation);
             assert_reported(heap, what, byte, shape.text);
             assert_names("found at", FREEING_LINE);
         }
@@ -89,31 +90,31 @@ static void writes_just_outside_a_block(void) {
 static void writes_after_free(void) {
     wm_heap *heap = new_heap(MiB);
     for (unsigned i = 0; i < SHAPES; i += STRIDE) {
-        const block_shape shape = shapes[i];
-        char *block = taken(heap, (size_t)shape.bytes, shape.alignment);
-        release(heap, block);
-        scribble(block + shape.bytes / 2, (size_t)(shape.bytes + 1) / 2);
+        const allocation_shape shape = shapes[i];
+        char *allocation = taken(heap, (size_t)shape.bytes, shape.alignment);
+        release(heap, allocation);
+        scribble(allocation + shape.bytes / 2, (size_t)(shape.bytes + 1) / 2);
         assert_reported(heap, " 1 write after free;", shape.bytes / 2, shape.text);
     }
     /* Reuse must not hide it. An empty heap puts each run at its start. */
     assert_ok(wm_heap_reset(heap, 0));
-    char *block = taken(heap, 9000);
-    release(heap, block);
-    scribble(block + 77);
-    assert_ptr_equal(taken(heap, 9001), block);
+    char *allocation = taken(heap, 9000);
+    release(heap, allocation);
+    scribble(allocation + 77);
+    assert_ptr_equal(taken(heap, 9001), allocation);
     assert_reported(heap, " 1 write after free;", 77, "9,000 B");
     assert_names("found at", TAKING_LINE);
-    release(heap, block);
+    release(heap, allocation);
     destroy_empty(heap);
 }
 
 static void bad_frees_name_the_owner(void) {
     wm_heap *heap = new_heap(MiB);
-    char *block = taken(heap, 100);
-    release(heap, block + 16);
+    char *allocation = taken(heap, 100);
+    release(heap, allocation + 16);
     assert_reported(heap, "1 free of a pointer into the middle", 16, "100 B");
-    release(heap, block);
-    release(heap, block);
+    release(heap, allocation);
+    release(heap, allocation);
     assert_reported(heap, "a double free", 0, "100 B");
     assert_names("passed at", FREEING_LINE);
 
@@ -125,21 +126,21 @@ static void bad_frees_name_the_owner(void) {
     destroy_empty(heap);
 }
 
-/* Damage to the marks themselves must cost neither the block's contents nor its memory. */
+/* Damage to the marks themselves must cost neither the allocation's contents nor its memory. */
 static void writes_into_the_seals(void) {
     wm_heap *heap = new_heap(MiB);
     const char *const reports[] = {"by a thread whose record was overwritten",
                                    "destroyed the record of its block"};
     for (const int header : {0, 1})
         for (const bool checked_while_live : {false, true}) {
-            char *block = taken(heap, 100);
-            scribble(block, 100);
-            scribble(block - 20 - 16 * header, 4);
+            char *allocation = taken(heap, 100);
+            scribble(allocation, 100);
+            scribble(allocation - 20 - 16 * header, 4);
             if (checked_while_live) {
                 assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, reports[header]);
-                assert_int_equal(HOST_COPY(char, block, 100)[50], 7);
+                assert_int_equal(HOST_COPY(char, allocation, 100)[50], 7);
             }
-            release(heap, block);
+            release(heap, allocation);
             if (header == 1 || !checked_while_live)
                 assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, reports[header]);
             assert_contains(wm_last_error(), " 1 underrun;");
@@ -151,10 +152,10 @@ static void writes_into_the_seals(void) {
 
 static void fresh_and_freed_memory_is_poison(void) {
     wm_heap *heap = new_heap(MiB);
-    char *block = taken(heap, 100);
-    const unsigned char *fresh = HOST_COPY(unsigned char, block, 100);
-    release(heap, block);
-    const unsigned char *freed = HOST_COPY(unsigned char, block, 100);
+    char *allocation = taken(heap, 100);
+    const unsigned char *fresh = HOST_COPY(unsigned char, allocation, 100);
+    release(heap, allocation);
+    const unsigned char *freed = HOST_COPY(unsigned char, allocation, 100);
     for (int i = 0; i < 100; i++)
         assert_true(fresh[i] == 0xcd && freed[i] == 0xdd);
     destroy_empty(heap);
@@ -183,34 +184,34 @@ static void leaks_are_listed_by_line(void) {
 }
 
 /* Memory passes between sizes and threads many times over, and each thread overruns `by` bytes. */
-static __global__ void regrow(wm_heap_ref heap, held *blocks, unsigned round, size_t by) {
+static __global__ void regrow(wm_heap_ref heap, held *allocations, unsigned round, size_t by) {
     const unsigned i = (thread_id() + round) % (gridDim.x * blockDim.x),
                    random = mix(i + mix(round));
     const size_t bytes = 1 + random % (8u << i % 12);
-    const held old = blocks[i];
+    const held old = allocations[i];
     unsigned char *memory = (unsigned char *)wm_realloc(heap, old.memory, bytes);
     if (memory && memory != old.memory && wm_usable_size(heap, memory) == bytes &&
         is_intact({memory, old.bytes}, i, bytes))
-        blocks[i] = {stamp(memory, bytes, i).memory, bytes};
+        allocations[i] = {stamp(memory, bytes, i).memory, bytes};
     for (size_t at = 0; at < by; at++)
-        blocks[i].memory[bytes + at] = 0;
+        allocations[i].memory[bytes + at] = 0;
 }
 
 static void sound_code_passes_and_overruns_are_counted(void) {
     const unsigned grid = SIZED(100, 3), count = grid * 100;
     wm_heap *heap = new_heap(2 * MiB, SIZED(256, 16) * MiB);
     assert_ok(wm_heap_grow(heap, SIZED(256, 8) * MiB, 0));
-    held *blocks = DEVICE_ARRAY(held, count);
+    held *allocations = DEVICE_ARRAY(held, count);
     for (unsigned round = 0; round < 4; round += STRIDE) {
-        LAUNCH(regrow, grid, 100, wm_heap_get_ref(heap), blocks, test_seed() * 8 + round,
+        LAUNCH(regrow, grid, 100, wm_heap_get_ref(heap), allocations, test_seed() * 8 + round,
                (size_t)0);
         assert_ok(wm_heap_check(heap, 0));
-        assert_int_equal(count_disjoint(heap, blocks, count), count);
+        assert_int_equal(count_disjoint(heap, allocations, count), count);
     }
-    LAUNCH(regrow, grid, 100, wm_heap_get_ref(heap), blocks, 0u, (size_t)3);
+    LAUNCH(regrow, grid, 100, wm_heap_get_ref(heap), allocations, 0u, (size_t)3);
     assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE,
                  count == 300 ? " 300 overruns;" : " 10,000 overruns;");
-    give_all(heap, blocks, count);
+    give_all(heap, allocations, count);
     assert_ok(wm_heap_trim(heap, 0));
     assert_int_equal(stats_of(heap).capacity_bytes, 2 * MiB);
     assert_ok(wm_heap_grow(heap, 4 * MiB, 0));
@@ -241,7 +242,7 @@ static void an_unchecked_heap_is_refused(void) {
     destroy_empty(heap);
 }
 
-TEST_MAIN(TEST_ONCE(writes_just_outside_a_block), TEST_ONCE(writes_after_free),
+TEST_MAIN(TEST_ONCE(writes_just_outside_an_allocation), TEST_ONCE(writes_after_free),
           TEST_ONCE(bad_frees_name_the_owner), TEST_ONCE(writes_into_the_seals),
           TEST_ONCE(fresh_and_freed_memory_is_poison), TEST(leaks_are_listed_by_line),
           TEST(sound_code_passes_and_overruns_are_counted),

@@ -17,9 +17,9 @@ static void use_fixed_heap(void) {
     wm_heap *heap;
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
     assert_survives(wm_heap_create(&heap, MiB, NULL), "wm_heap_create");
-    static held blocks[2];
+    static held allocations[2];
     static const size_t sizes[] = {100, 2 * MiB};
-    LAUNCH(take, 1, 2, wm_heap_get_ref(heap), &blocks[0], 2u, sizes, 2u);
+    LAUNCH(take, 1, 2, wm_heap_get_ref(heap), &allocations[0], 2u, sizes, 2u);
 
     assert_cuda(cudaSetDevice(1));
     assert_survives(finding(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY), "wm_heap_check");
@@ -68,12 +68,12 @@ static void grow_and_trim(void) {
 /* After a failed trim the heap can end inside one of the pieces that it was mapped in. */
 static void regrow_into_a_mapped_piece(void) {
     wm_heap *heap = new_heap(32 * MiB, 64 * MiB);
-    static held block;
+    static held allocation;
     static const size_t size = 34 * MiB;
     assert_ok(wm_heap_grow(heap, 38 * MiB, 0));
     assert_ends(wm_heap_trim(heap, 0), "wm_heap_trim");
     assert_ok(wm_heap_grow(heap, size, 0));
-    LAUNCH(take, 1, 1, wm_heap_get_ref(heap), &block, 1u, &size, 1u);
+    LAUNCH(take, 1, 1, wm_heap_get_ref(heap), &allocation, 1u, &size, 1u);
     assert_ok(wm_heap_trim(heap, 0));
     assert_ok(wm_heap_grow(heap, 40 * MiB, 0));
     assert_int_equal(stats_of(heap).in_use_bytes, size);

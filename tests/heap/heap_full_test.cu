@@ -1,34 +1,6 @@
 /* A heap that is full, or nearly: when NULL may come, and that every freed byte comes back. */
 #include "heap_support.cuh"
 
-/* One thread alone takes blocks until it is refused. */
-static __global__ void take_until_null(wm_heap_ref heap, size_t bytes, held *blocks, unsigned room,
-                                       unsigned *count) {
-    for (*count = 0; *count < room; ++*count)
-        if (!(blocks[*count] = stamp(wm_malloc(heap, bytes), bytes, *count)).memory)
-            break;
-}
-
-struct filling {
-    held *blocks;
-    unsigned count;
-};
-
-/* Fills the heap, and asserts what NULL promises when no other call is in flight. */
-static filling fill_alone(wm_heap *heap, size_t bytes) {
-    const unsigned room = (unsigned)(stats_of(heap).capacity_bytes / bytes + 1);
-    held *blocks = DEVICE_ARRAY(held, room);
-    unsigned *count = DEVICE_ARRAY(unsigned, 1);
-    LAUNCH(take_until_null, 1, 1, wm_heap_get_ref(heap), bytes, blocks, room, count);
-    assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "failed");
-    const wm_heap_stats stats = stats_of(heap);
-    assert_true(stats.largest_free_bytes < bytes);
-    for (size_t i = 0; i < stats.class_count; i++)
-        if (stats.classes[i].slot_bytes >= bytes)
-            assert_int_equal(stats.classes[i].slots_in_use, stats.classes[i].slot_count);
-    return {blocks, *HOST_COPY(unsigned, count, 1) + 1};
-}
-
 static void null_means_that_nothing_fits(void) {
     enum { COUNT = 1200, SIZES = 97 };
     size_t sizes[SIZES];
@@ -45,28 +17,29 @@ static void null_means_that_nothing_fits(void) {
     for (size_t i = 0; i < sizeof falling / sizeof *falling; i++)
         fills[i] = fill_alone(heap, falling[i]);
     for (const filling fill : fills)
-        give_all(heap, fill.blocks, fill.count);
+        give_all(heap, fill.allocations, fill.count);
     give_all(heap, mixed, COUNT);
     destroy_empty(heap);
 }
 
-/* One thread refills the blocks that are NULL. */
-static __global__ void take_missing(wm_heap_ref heap, size_t bytes, held *blocks, unsigned count) {
+/* One thread refills the allocations that are NULL. */
+static __global__ void take_missing(wm_heap_ref heap, size_t bytes, held *allocations,
+                                    unsigned count) {
     for (unsigned i = 0; i < count; i++)
-        if (!blocks[i].memory)
-            blocks[i] = stamp(wm_malloc(heap, bytes), bytes, i);
+        if (!allocations[i].memory)
+            allocations[i] = stamp(wm_malloc(heap, bytes), bytes, i);
 }
 
 static void a_long_slab_is_refilled_before_another_is_opened(void) {
     enum { BYTES = 5120, SLOTS = 64 };
     wm_heap *heap = new_heap(2 * MiB, 1024 * MiB);
-    held *blocks = DEVICE_ARRAY(held, SLOTS);
-    LAUNCH(take_missing, 1, 1, wm_heap_get_ref(heap), (size_t)BYTES, blocks, (unsigned)SLOTS);
-    give_all(heap, blocks, SLOTS, 0, 3);
+    held *allocations = DEVICE_ARRAY(held, SLOTS);
+    LAUNCH(take_missing, 1, 1, wm_heap_get_ref(heap), (size_t)BYTES, allocations, (unsigned)SLOTS);
+    give_all(heap, allocations, SLOTS, 0, 3);
     const size_t free_page_bytes = stats_of(heap).free_page_bytes;
-    LAUNCH(take_missing, 1, 1, wm_heap_get_ref(heap), (size_t)BYTES, blocks, (unsigned)SLOTS);
+    LAUNCH(take_missing, 1, 1, wm_heap_get_ref(heap), (size_t)BYTES, allocations, (unsigned)SLOTS);
     assert_int_equal(stats_of(heap).free_page_bytes, free_page_bytes);
-    give_all(heap, blocks, SLOTS);
+    give_all(heap, allocations, SLOTS);
     destroy_empty(heap);
 }
 
@@ -99,26 +72,26 @@ static void racing_runs_leave_the_middle_free(void) {
     assert_ok(wm_heap_destroy(heap));
 }
 
-static void holes_serve_their_size_and_pages_any_size(void) {
+static void free_slots_serve_their_size_and_pages_any_size(void) {
     wm_heap *heap = new_heap(MiB);
     const size_t capacity = stats_of(heap).capacity_bytes;
     const unsigned count = (unsigned)(capacity / 256);
-    held *blocks = take_each(heap, count, 256);
+    held *allocations = take_each(heap, count, 256);
     wm_heap_check(heap, 0); /* The last few may have lost a race. */
     const filling rest = fill_alone(heap, 256);
     assert_int_equal(stats_of(heap).in_use_bytes, capacity);
 
-    give_all(heap, blocks, count, 0, 7);
+    give_all(heap, allocations, count, 0, 7);
     const size_t freed = count - stats_of(heap).allocations;
-    const filling holes = fill_alone(heap, 256);
-    assert_int_equal(holes.count - 1, freed);
-    give_all(heap, holes.blocks, holes.count);
-    give_all(heap, rest.blocks, rest.count);
-    give_all(heap, blocks, count);
+    const filling again = fill_alone(heap, 256);
+    assert_int_equal(again.count - 1, freed);
+    give_all(heap, again.allocations, again.count);
+    give_all(heap, rest.allocations, rest.count);
+    give_all(heap, allocations, count);
 
     const filling pages = fill_alone(heap, 4096);
     assert_int_equal(pages.count - 1, capacity / 4096);
-    give_all(heap, pages.blocks, pages.count);
+    give_all(heap, pages.allocations, pages.count);
     destroy_empty(heap);
 }
 
@@ -128,10 +101,10 @@ static void racing_runs_pack_tightly(void) {
     for (const size_t bytes : sizes) {
         wm_heap *heap = new_heap(4 * MiB);
         const size_t fit = stats_of(heap).capacity_bytes / bytes;
-        held *blocks = take_each(heap, 640, bytes);
-        assert_in_range(count_disjoint(heap, blocks, 640), fit - fit / 50, fit);
+        held *allocations = take_each(heap, 640, bytes);
+        assert_in_range(count_disjoint(heap, allocations, 640), fit - fit / 50, fit);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "failed");
-        give_all(heap, blocks, 640);
+        give_all(heap, allocations, 640);
         destroy_empty(heap);
     }
 }
@@ -140,9 +113,9 @@ static __global__ void churn(wm_heap_ref heap, unsigned seed, size_t largest, si
     for (unsigned turn = 0; turn < 6; turn++) {
         const unsigned key = mix(thread_id() * 8 + turn + seed * 0x10000);
         const size_t bytes = thread_id() % 97 == 0 && too_large ? too_large : 1 + key % largest;
-        const held block = stamp(wm_malloc(heap, bytes), bytes, key);
-        if (is_intact(block, key))
-            wm_free(heap, block.memory);
+        const held allocation = stamp(wm_malloc(heap, bytes), bytes, key);
+        if (is_intact(allocation, key))
+            wm_free(heap, allocation.memory);
     }
 }
 
@@ -173,11 +146,11 @@ static void churn_beyond_the_heap_leaves_it_whole(void) {
 static void a_leak_shows_long_before_it_fails(void) {
     const size_t bytes = SIZED(8, 1) * MiB;
     wm_heap *heap = new_heap(bytes);
-    held *blocks = DEVICE_ARRAY(held, 1024);
+    held *allocations = DEVICE_ARRAY(held, 1024);
     const size_t size = 16, *sizes = on_device(&size, 1), capacity = stats_of(heap).capacity_bytes;
     size_t refused = 0;
     for (size_t launch = 1; launch <= SIZED(1000, 65); launch++) {
-        LAUNCH(take, 16, 64, wm_heap_get_ref(heap), blocks, 1024u, sizes, 1u);
+        LAUNCH(take, 16, 64, wm_heap_get_ref(heap), allocations, 1024u, sizes, 1u);
         if (launch % STRIDE > 0)
             continue;
         const wm_status status = wm_heap_check(heap, 0);
@@ -225,31 +198,32 @@ static void a_mostly_empty_heap_refuses_only_the_impossible(void) {
     const size_t sizes[] = {64 * KiB,  64 * KiB, 64 * KiB, 128 * KiB, 32 * KiB, 256 * KiB,
                             256 * KiB, 9480,     1,        0,         SIZE_MAX};
     wm_heap *heap = new_heap(4 * MiB);
-    held *blocks[11];
+    held *allocations[11];
     for (size_t i = 0; i < 11; i++) {
-        blocks[i] = take_each(heap, 1, sizes[i]);
-        assert_int_equal(count_disjoint(heap, blocks[i], 1), sizes[i] != SIZE_MAX);
+        allocations[i] = take_each(heap, 1, sizes[i]);
+        assert_int_equal(count_disjoint(heap, allocations[i], 1), sizes[i] != SIZE_MAX);
     }
     assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "1 request failed");
-    for (held *block : blocks)
-        give_all(heap, block, 1); /* The last frees NULL. */
+    for (held *allocation : allocations)
+        give_all(heap, allocation, 1); /* The last frees NULL. */
     destroy_empty(heap);
 }
 
 static void every_refusal_is_counted(void) {
     const unsigned count = SIZED(4096, 80) * 256;
     wm_heap *heap = new_heap(MiB);
-    held *blocks = DEVICE_ARRAY(held, count);
+    held *allocations = DEVICE_ARRAY(held, count);
     const size_t size = 64;
-    LAUNCH(take, count / 256, 256, wm_heap_get_ref(heap), blocks, count, on_device(&size, 1), 1u);
+    LAUNCH(take, count / 256, 256, wm_heap_get_ref(heap), allocations, count, on_device(&size, 1),
+           1u);
     assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, ": try a heap of");
     const wm_heap_failures failed = failures_of(heap);
-    const size_t served = count_disjoint(heap, blocks, count);
+    const size_t served = count_disjoint(heap, allocations, count);
     assert_in_range(served, stats_of(heap).capacity_bytes / 64 * 9 / 10, 16384);
     assert_int_equal(served + failed.requests, count);
     assert_int_equal(failed.bytes, failed.requests * 64);
     assert_int_equal(failed.largest_bytes, 64);
-    give_all(heap, blocks, count);
+    give_all(heap, allocations, count);
     destroy_empty(heap);
 
     heap = new_heap(failed.suggested_bytes);
@@ -258,7 +232,7 @@ static void every_refusal_is_counted(void) {
 }
 
 TEST_MAIN(TEST_SEEDS(null_means_that_nothing_fits, 3),
-          TEST(holes_serve_their_size_and_pages_any_size), TEST(racing_runs_pack_tightly),
+          TEST(free_slots_serve_their_size_and_pages_any_size), TEST(racing_runs_pack_tightly),
           TEST(racing_runs_leave_the_middle_free),
           TEST(a_long_slab_is_refilled_before_another_is_opened),
           TEST_SEEDS(no_null_while_far_from_full, 6),

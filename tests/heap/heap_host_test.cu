@@ -90,11 +90,11 @@ static void writes_just_outside_the_pages_miss_the_books(void) {
     assert_ok(wm_heap_create(&heap, MiB, &options));
     const wm_heap_stats stats = stats_of(heap);
     const unsigned count = (unsigned)(stats.capacity_bytes / 16);
-    held *blocks = take_each(heap, count, 16);
+    held *allocations = take_each(heap, count, 16);
     wm_heap_check(heap, 0); /* The last few may have lost a race. */
     assert_cuda(cudaMemset((char *)stats.base - NEAR, 0x55, NEAR));
     assert_cuda(cudaMemset((char *)stats.base + stats.capacity_bytes, 0x55, NEAR));
-    give_all(heap, blocks, count);
+    give_all(heap, allocations, count);
     destroy_empty(heap);
 }
 
@@ -109,9 +109,9 @@ static void a_heap_stays_inside_the_callers_memory(void) {
         assert_ok(wm_heap_create(&heap, bytes, &options));
         const wm_heap_stats stats = stats_of(heap);
         assert_true(stats.base >= options.memory && stats.capacity_bytes > bytes / 10 * 8);
-        held *blocks = take_each(heap, 1100, 1000);
+        held *allocations = take_each(heap, 1100, 1000);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "failed");
-        assert_true(count_disjoint(heap, blocks, 1100) > 800);
+        assert_true(count_disjoint(heap, allocations, 1100) > 800);
         assert_ok(wm_heap_reset(heap, 0));
         destroy_empty(heap);
 
@@ -123,12 +123,12 @@ static void a_heap_stays_inside_the_callers_memory(void) {
 /* Each round needs most of the heap, so it succeeds only after the reset before it. */
 static void reset_keeps_stream_order_also_in_a_graph(void) {
     wm_heap *heap = new_heap(MiB);
-    held *blocks = DEVICE_ARRAY(held, 192);
+    held *allocations = DEVICE_ARRAY(held, 192);
     const size_t size = 3000, *sizes = on_device(&size, 1);
     const auto three_rounds = [&](cudaStream_t stream) {
         for (int round = 0; round < 3; round++) {
             assert_ok(wm_heap_reset(heap, stream));
-            LAUNCH_ON(take, 3, 64, 0, stream, wm_heap_get_ref(heap), blocks, 192u, sizes, 1u);
+            LAUNCH_ON(take, 3, 64, 0, stream, wm_heap_get_ref(heap), allocations, 192u, sizes, 1u);
         }
     };
     capture graph = begin_capture();
@@ -144,7 +144,7 @@ static void reset_keeps_stream_order_also_in_a_graph(void) {
         else
             replay(graph);
         assert_ok(wm_heap_check(heap, graph.stream));
-        assert_int_equal(count_disjoint(heap, blocks, 192), 192);
+        assert_int_equal(count_disjoint(heap, allocations, 192), 192);
         assert_int_equal(stats_of(heap).allocations, 192);
     }
     destroy_capture(graph);
@@ -293,12 +293,12 @@ static void a_full_card_refuses_growth_and_takes_back_what_it_lent(void) {
     size_t available, card;
     assert_cuda(cudaMemGetInfo(&available, &card));
     wm_heap *heap = new_heap(8 * MiB, card + 64 * MiB);
-    held *blocks = take_each(heap, 100, 5000);
+    held *allocations = take_each(heap, 100, 5000);
     assert_fails(wm_heap_grow(heap, card + 64 * MiB, 0), WM_ERROR_NO_MEMORY, "still works");
     assert_int_equal(stats_of(heap).capacity_bytes, 8 * MiB);
     assert_ok(wm_heap_grow(heap, 32 * MiB, 0));
     assert_true(cudaMemGetInfo(&available, &card) == cudaSuccess && available > card / 4);
-    give_all(heap, blocks, 100);
+    give_all(heap, allocations, 100);
     destroy_empty(heap);
 }
 
@@ -318,8 +318,9 @@ static void the_validator_notices_each_kind_of_damage(void) {
     wm_heap *heap = new_heap(2 * MiB, 4 * MiB);
     const wm_heap_ref ref = wm_heap_get_ref(heap);
     take_each(heap, 1, RUN * KiB);
-    held *block = take_each(heap, 1, 48);
-    const wmi_u32 slab = (wmi_u32)(((char *)HOST_COPY(held, block, 1)->memory - ref.base) / KiB);
+    held *allocation = take_each(heap, 1, 48);
+    const wmi_u32 slab =
+        (wmi_u32)(((char *)HOST_COPY(held, allocation, 1)->memory - ref.base) / KiB);
     const wmi_u64 *caches = HOST_COPY(wmi_u64, ref.caches, ref.classes << ref.max_shard_bits);
     wmi_u32 cache = 0;
     while (!caches[cache])

@@ -15,30 +15,32 @@ namespace explored {
 #include <workmem/heap.cuh>
 }
 
-enum { PAGE = 64 << 10, PAGES = 64, QUARTER = PAGE / 4 };
+enum { PAGE = 64 << 10, PAGES = 96, QUARTER = PAGE / 4 };
 
 enum outlook { HAS_ROOM, MAY_RUN_OUT };
 
-/* A script is a row of calls. A letter allocates, a digit frees that block of `before`, '-' frees
- * the thread's last block, and '+' stretches block 0 to three pages if it can.
+/* A script is a row of calls. A letter allocates, a digit frees that allocation of `before`, '-'
+ * frees the thread's last allocation, and '+' stretches allocation 0 to three pages if it can.
  *
  *      q  a quarter of a page: four slots a slab         p  a page
  *      h  half a page: two slots                         r  a run of two pages
- *      m  a page and a half: two slots in three pages    !  no block: flush the caches */
+ *      m  a page and a half: two slots in three pages    !  no allocation: flush the caches
+ *      s  a page and a quarter: two slots in three pages, where its usual five are not to be had */
 struct story {
     const char *name;
     unsigned free_pages;
     outlook room;
     const char *before; /* by one thread alone */
     const char *threads[SIM_MODEL_THREADS];
+    bool caches_spread = false; /* from one a class; otherwise each SM has its own from the start */
 };
 
-struct block {
+struct allocation {
     char *memory;
     size_t bytes;
 };
 
-struct tally {
+struct outcome {
     unsigned live, refused, overlaps;
 };
 
@@ -46,9 +48,9 @@ static struct {
     story told;
     wm_heap *heap;
     wm_heap_ref ref;
-    block earlier[10];
+    allocation earlier[10];
     unsigned owned[PAGES * 4]; /* each quarter of a page; this and the next change by atomics */
-    tally tallies[SIM_MODEL_THREADS];
+    outcome outcomes[SIM_MODEL_THREADS];
     /* Each thread's own usage and peak, which would otherwise order every change of pages. */
     wmi_usage usages[SIM_MODEL_THREADS];
     wmi_u32 peaks[SIM_MODEL_THREADS];
@@ -78,13 +80,13 @@ static wm_status validate(void) {
 }
 
 static size_t bytes_for(char letter) {
-    static const char letters[] = "qhmpr";
-    static const size_t quarters[] = {1, 2, 6, 4, 8};
+    static const char letters[] = "qhmspr";
+    static const size_t quarters[] = {1, 2, 6, 5, 4, 8};
     return quarters[strchr(letters, letter) - letters] * QUARTER;
 }
 
-static void set_owned(block taken, unsigned owned) {
-    tally &mine = model.tallies[sim_model_thread()];
+static void set_owned(allocation taken, unsigned owned) {
+    outcome &mine = model.outcomes[sim_model_thread()];
     unsigned *marks = model.owned + (taken.memory - model.ref.base) / QUARTER;
     explored::atomicAdd(&mine.live, owned ? 1 : ~0u);
     for (size_t i = 0; i < taken.bytes / QUARTER; i++)
@@ -92,17 +94,18 @@ static void set_owned(block taken, unsigned owned) {
             explored::atomicAdd(&mine.overlaps, 1);
 }
 
-static void play(const char *script, block *taken) {
+static void play(const char *script, allocation *taken) {
     for (unsigned count = 0; *script; script++) {
         if (*script == '!') {
             explored::wmi_flush_caches(model.ref);
         } else if (*script == '+') {
-            const block old = model.earlier[0];
+            const allocation old = model.earlier[0];
             set_owned(old, 0);
             char *longer = (char *)explored::wm_realloc(model.ref, old.memory, bytes_for('p') * 3);
-            set_owned(longer ? block{longer, bytes_for('p') * 3} : old, 1);
+            set_owned(longer ? allocation{longer, bytes_for('p') * 3} : old, 1);
         } else if (*script == '-' || isdigit(*script)) {
-            const block freed = *script == '-' ? taken[count - 1] : model.earlier[*script - '0'];
+            const allocation freed =
+                *script == '-' ? taken[count - 1] : model.earlier[*script - '0'];
             if (freed.memory)
                 set_owned(freed, 0);
             explored::wm_free(model.ref, freed.memory);
@@ -112,13 +115,13 @@ static void play(const char *script, block *taken) {
             if (taken[count++].memory)
                 set_owned(taken[count - 1], 1);
             else
-                explored::atomicAdd(&model.tallies[sim_model_thread()].refused, 1);
+                explored::atomicAdd(&model.outcomes[sim_model_thread()].refused, 1);
         }
     }
 }
 
 static void run_thread(void) {
-    block taken[4] = {};
+    allocation taken[4] = {};
     play(model.told.threads[sim_model_thread()], taken);
 }
 
@@ -127,29 +130,29 @@ static const char *judge(void) {
     if (validate() != WM_OK || wm_heap_get_stats(model.heap, &stats, 0) != WM_OK)
         return wm_last_error();
     unsigned live = 1; /* the run that holds the other pages */
-    for (const tally &each : model.tallies) {
+    for (const outcome &each : model.outcomes) {
         live += each.live;
         if (each.overlaps)
-            return "two live blocks overlapped";
+            return "two live allocations overlapped";
         if (each.refused && model.told.room == HAS_ROOM)
             return "a request was refused although there was room";
     }
     for (const wmi_u64 misuses : model.ref.record->misuses)
         if (misuses)
             return "a sound free was reported";
-    return stats.allocations == live ? NULL : "the metadata have lost count of the blocks";
+    return stats.allocations == live ? NULL : "the metadata has lost count of the allocations";
 }
 
 /* The heap is nearly full. Unless `under_pressure`, the threads are not told so. */
 static sim_findings explore(story told, bool under_pressure = false) {
     model = {};
     model.told = told;
-    /* So large a maximum gives pages of 64 KiB, and so the pool is two words. */
+    /* So large a maximum gives pages of 64 KiB, and so the page bitmap is three words. */
     wm_heap_options options = WM_HEAP_OPTIONS_INIT;
     options.max_bytes = 256 << 20;
     assert_ok(wm_heap_create(&model.heap, (size_t)PAGES * PAGE, &options));
     model.ref = wm_heap_get_ref(model.heap);
-    for (wmi_u32 i = 0; i < WMI_REPLICAS * WMI_CLASS_TABLE_WORDS; i++) /* a cache for each SM */
+    for (wmi_u32 i = 0; !told.caches_spread && i < WMI_REPLICAS * WMI_CLASS_TABLE_WORDS; i++)
         model.ref.class_tables[i] =
             wmi_entry_with_shard_bits(model.ref.class_tables[i], model.ref.max_shard_bits);
     void *room = explored::wm_malloc(model.ref, (size_t)told.free_pages * PAGE);
@@ -157,6 +160,7 @@ static sim_findings explore(story told, bool under_pressure = false) {
     assert_non_null(explored::wm_malloc(model.ref, (size_t)(PAGES - told.free_pages) * PAGE));
     explored::wm_free(model.ref, room);
     play(told.before, model.earlier);
+    model.outcomes[0].refused = 0;
 
     model.usage_at_start = under_pressure ? 2 * PAGES : 8;
     for (wmi_usage &usage : model.usages)
@@ -179,9 +183,9 @@ static const story stories[] = {
     {"a page is taken and filled", 3, HAS_ROOM, "", {"hh", "hh"}},
     {"a cache runs out", 3, HAS_ROOM, "h", {"h-", "hh"}},
     {"the last slots are freed together", 1, HAS_ROOM, "qqqq0", {"1", "2", "3"}},
-    {"a slab drains as its holes are reserved", 2, HAS_ROOM, "hh0", {"1", "h-"}},
+    {"a slab drains as its free slots are reserved", 2, HAS_ROOM, "hh0", {"1", "h-"}},
     {"a slab drains with no other page to be had", 1, MAY_RUN_OUT, "qqqq0", {"123", "q"}},
-    {"the only hole is freed and sought", 1, MAY_RUN_OUT, "qqqq", {"0", "q-"}},
+    {"the only free slot is freed and sought", 1, MAY_RUN_OUT, "qqqq", {"0", "q-"}},
     {"a page changes class behind a stale hint", 2, HAS_ROOM, "hh0", {"1qqqq-", "h"}},
     {"a page becomes a run", 2, HAS_ROOM, "hh0", {"1p-", "h-"}},
     {"a page goes round while its closer waits", 2, HAS_ROOM, "hh0", {"1", "h-h-q"}},
@@ -193,6 +197,14 @@ static const story stories[] = {
     {"a run and single pages race", 2, MAY_RUN_OUT, "", {"r", "pp"}},
     {"a claim is undone during a search", 3, MAY_RUN_OUT, "p", {"+", "pp"}},
     {"runs race for what is freed", 4, MAY_RUN_OUT, "r", {"0r", "r-"}},
+    {"a shorter slab is shared and returned", 3, MAY_RUN_OUT, "", {"s-", "s"}},
+    {"a shorter slab drains as it is refilled", 3, MAY_RUN_OUT, "ss0", {"1", "s"}},
+    {"two runs follow one hint", 6, MAY_RUN_OUT, "rrr0", {"r", "r"}},
+    {"caches spread behind a refill", 3, HAS_ROOM, "", {"q", "q"}, true},
+    {"a request queues behind a flush", 2, HAS_ROOM, "q", {"!", "q"}, true},
+    {"free slots are shared out in a shortage", 1, HAS_ROOM, "qqqqq01", {"q", "q"}},
+    {"a shortage ends under a queue", 2, MAY_RUN_OUT, "ppq", {"0q", "q"}},
+    {"a larger class's slab drains as it lends a slot", 1, MAY_RUN_OUT, "hh0", {"1", "q-"}},
 };
 
 static void no_order_breaks_the_life_cycle(void) {

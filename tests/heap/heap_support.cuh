@@ -1,4 +1,5 @@
-/* What the heap's tests share: blocks that prove their contents, and an audit from the host. */
+/* What the heap's tests share: allocations that prove their contents, and an audit from the host.
+ */
 #ifndef WORKMEM_TESTS_HEAP_SUPPORT_CUH
 #define WORKMEM_TESTS_HEAP_SUPPORT_CUH
 
@@ -37,37 +38,41 @@ static inline __device__ size_t next_mark(size_t at, size_t bytes) {
 }
 
 static inline __device__ held stamp(void *memory, size_t bytes, unsigned key) {
-    const held block = {(unsigned char *)memory, memory ? bytes : 0};
-    for (size_t at = 0; at < block.bytes; at = next_mark(at, bytes))
-        block.memory[at] = (unsigned char)mix(key + (unsigned)at * 977);
-    return block;
+    const held allocation = {(unsigned char *)memory, memory ? bytes : 0};
+    for (size_t at = 0; at < allocation.bytes; at = next_mark(at, bytes))
+        allocation.memory[at] = (unsigned char)mix(key + (unsigned)at * 977);
+    return allocation;
 }
 
-/* Whether the first `bytes` of a block are as stamp left them. */
-static inline __device__ bool is_intact(held block, unsigned key, size_t bytes = ~(size_t)0) {
-    for (size_t at = 0; at < block.bytes && at < bytes; at = next_mark(at, block.bytes))
-        if (block.memory[at] != (unsigned char)mix(key + (unsigned)at * 977))
+/* Whether the first `bytes` of an allocation are as stamp left them. */
+static inline __device__ bool is_intact(held allocation, unsigned key, size_t bytes = ~(size_t)0) {
+    for (size_t at = 0; at < allocation.bytes && at < bytes; at = next_mark(at, allocation.bytes))
+        if (allocation.memory[at] != (unsigned char)mix(key + (unsigned)at * 977))
             return false;
     return true;
 }
 
 /* Thread i gets sizes[i % size_count] bytes. */
-static __global__ void take(wm_heap_ref heap, held *blocks, unsigned count, const size_t *sizes,
-                            unsigned size_count) {
+static __global__ void take(wm_heap_ref heap, held *allocations, unsigned count,
+                            const size_t *sizes, unsigned size_count) {
     const unsigned i = thread_id();
     if (i < count)
-        blocks[i] = stamp(wm_malloc(heap, sizes[i % size_count]), sizes[i % size_count], i);
+        allocations[i] = stamp(wm_malloc(heap, sizes[i % size_count]), sizes[i % size_count], i);
 }
 
-/* Frees every `step`th block from `first`, last block first. A damaged one is left, and
+/* Frees every `step`th allocation from `first`, last allocation first. A damaged one is left, and
  * so shows. */
-static __global__ void give(wm_heap_ref heap, held *blocks, unsigned count, unsigned first,
+static __global__ void give(wm_heap_ref heap, held *allocations, unsigned count, unsigned first,
                             unsigned step) {
     const unsigned i = count - 1 - thread_id();
-    if (i < count && i >= first && (i - first) % step == 0 && is_intact(blocks[i], i)) {
-        wm_free(heap, blocks[i].memory);
-        blocks[i] = {nullptr, 0};
+    if (i < count && i >= first && (i - first) % step == 0 && is_intact(allocations[i], i)) {
+        wm_free(heap, allocations[i].memory);
+        allocations[i] = {nullptr, 0};
     }
+}
+
+static __global__ void free_at(wm_heap_ref heap, unsigned char *memory) {
+    wm_free(heap, memory);
 }
 
 template <typename T>
@@ -91,7 +96,7 @@ static inline wm_heap *new_heap(size_t bytes, size_t max_bytes = 0) {
     return heap;
 }
 
-/* The statistics of a heap whose metadata are sound. */
+/* The statistics of a heap whose metadata is sound. */
 static inline wm_heap_stats stats_of(wm_heap *heap) {
     wm_heap_stats stats = WM_HEAP_STATS_INIT;
     assert_ok(wm_heap_validate(heap, 0));
@@ -114,16 +119,16 @@ static inline wm_heap_failures failures_of(wm_heap *heap) {
 }
 
 static inline held *take_each(wm_heap *heap, unsigned count, size_t bytes) {
-    held *blocks = DEVICE_ARRAY(held, count);
+    held *allocations = DEVICE_ARRAY(held, count);
     const unsigned block = count < 128 ? count : 128;
-    LAUNCH(take, (count + block - 1) / block, block, wm_heap_get_ref(heap), blocks, count,
+    LAUNCH(take, (count + block - 1) / block, block, wm_heap_get_ref(heap), allocations, count,
            on_device(&bytes, 1), 1u);
-    return blocks;
+    return allocations;
 }
 
-static inline void give_all(wm_heap *heap, held *blocks, unsigned count, unsigned first = 0,
+static inline void give_all(wm_heap *heap, held *allocations, unsigned count, unsigned first = 0,
                             unsigned step = 1) {
-    LAUNCH(give, count / 128 + 1, 128, wm_heap_get_ref(heap), blocks, count, first, step);
+    LAUNCH(give, count / 128 + 1, 128, wm_heap_get_ref(heap), allocations, count, first, step);
 }
 
 static inline int by_address(const void *a, const void *b) {
@@ -132,24 +137,69 @@ static inline int by_address(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* Asserts that the blocks are aligned, disjoint and inside the heap, and returns how many there
- * are. */
-static inline size_t count_disjoint(wm_heap *heap, const held *device_blocks, size_t count) {
+/* Asserts that the allocations are aligned, disjoint and inside the heap, and returns how many
+ * there are. */
+static inline size_t count_disjoint(wm_heap *heap, const held *on_card, size_t count) {
     const wm_heap_stats stats = stats_of(heap);
-    held *blocks = HOST_COPY(held, device_blocks, count);
-    qsort(blocks, count, sizeof *blocks, by_address);
+    held *allocations = HOST_COPY(held, on_card, count);
+    qsort(allocations, count, sizeof *allocations, by_address);
     size_t live = 0;
     uintptr_t end = (uintptr_t)stats.base;
     for (size_t i = 0; i < count; i++) {
-        if (!blocks[i].memory)
+        if (!allocations[i].memory)
             continue;
-        assert_int_equal((uintptr_t)blocks[i].memory % 16, 0);
-        assert_true((uintptr_t)blocks[i].memory >= end);
-        end = (uintptr_t)blocks[i].memory + (blocks[i].bytes ? blocks[i].bytes : 1);
+        assert_int_equal((uintptr_t)allocations[i].memory % 16, 0);
+        assert_true((uintptr_t)allocations[i].memory >= end);
+        end = (uintptr_t)allocations[i].memory + (allocations[i].bytes ? allocations[i].bytes : 1);
         live++;
     }
     assert_true(end <= (uintptr_t)stats.base + stats.capacity_bytes);
     return live;
+}
+
+static __global__ void take_in_turn(wm_heap_ref heap, held *allocations, unsigned count,
+                                    size_t bytes) {
+    for (unsigned i = 0; i < count; i++)
+        allocations[i] = stamp(wm_malloc(heap, bytes), bytes, i);
+}
+
+/* As take_each, but by one thread, so that no race decides where they lie. */
+static inline held *take_alone(wm_heap *heap, unsigned count, size_t bytes) {
+    held *allocations = DEVICE_ARRAY(held, count);
+    LAUNCH(take_in_turn, 1, 1, wm_heap_get_ref(heap), allocations, count, bytes);
+    return allocations;
+}
+
+/* One thread alone takes allocations until it is refused. */
+static __global__ void take_until_null(wm_heap_ref heap, size_t bytes, held *allocations,
+                                       unsigned room, unsigned *count) {
+    for (*count = 0; *count < room; ++*count)
+        if (!(allocations[*count] = stamp(wm_malloc(heap, bytes), bytes, *count)).memory)
+            break;
+}
+
+struct filling {
+    held *allocations;
+    unsigned count;
+};
+
+/* Fills the heap, and asserts what NULL promises when no other call is in flight. */
+static inline filling fill_alone(wm_heap *heap, size_t bytes) {
+    const unsigned room = (unsigned)(stats_of(heap).capacity_bytes / bytes + 1);
+    held *allocations = DEVICE_ARRAY(held, room);
+    unsigned *count = DEVICE_ARRAY(unsigned, 1);
+    LAUNCH(take_until_null, 1, 1, wm_heap_get_ref(heap), bytes, allocations, room, count);
+    assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "failed");
+    const wm_heap_stats stats = stats_of(heap);
+    assert_true(stats.largest_free_bytes < bytes);
+    for (size_t i = 0; i < stats.class_count; i++)
+        if (stats.classes[i].slot_bytes >= bytes)
+            assert_int_equal(stats.classes[i].slots_in_use, stats.classes[i].slot_count);
+    return {allocations, *HOST_COPY(unsigned, count, 1) + 1};
+}
+
+static inline void free_in_each_thread(wm_heap *heap, unsigned grid, unsigned block, void *memory) {
+    LAUNCH(free_at, grid, block, wm_heap_get_ref(heap), (unsigned char *)memory);
 }
 
 /* A graph, from its capture on a stream of its own to destroy_capture. */

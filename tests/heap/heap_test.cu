@@ -11,22 +11,18 @@ static void every_class_fills_and_drains(void) {
             const size_t bytes = empty.classes[i].slot_bytes;
             const wmi_u32 *entry = HOST_COPY(wmi_u32, wm_heap_get_ref(heap).class_tables + i, 1);
             const unsigned count = wmi_entry_slots(*entry) + 3;
-            held *blocks = take_each(heap, count, bytes - (i % 2) * 15);
-            assert_int_equal(count_disjoint(heap, blocks, count), count);
+            held *allocations = take_each(heap, count, bytes - (i % 2) * 15);
+            assert_int_equal(count_disjoint(heap, allocations, count), count);
             assert_int_equal(stats_of(heap).in_use_bytes, count * bytes);
-            give_all(heap, blocks, count);
+            give_all(heap, allocations, count);
         }
         destroy_empty(heap);
     }
 }
 
-static __global__ void take_in_turn(wm_heap_ref heap, held *blocks, unsigned count, size_t bytes) {
-    for (unsigned i = 0; i < count; i++)
-        blocks[i] = stamp(wm_malloc(heap, bytes), bytes, i);
-}
-
-/* One hole in a full slab must be found from any start, in every class that has several words. */
-static void a_lone_hole_is_found(void) {
+/* One free slot in a full slab must be found from any start, in every class that has several words.
+ */
+static void a_lone_free_slot_is_found(void) {
     const size_t sizes[] = {240, 16, 48, 80, 112, 1152};
     for (size_t next = 0; next < sizeof sizes / sizeof *sizes; next += STRIDE) {
         const size_t bytes = sizes[next];
@@ -34,18 +30,17 @@ static void a_lone_hole_is_found(void) {
         const wm_heap_stats empty = stats_of(heap);
         const unsigned slots = (unsigned)(empty.page_bytes / bytes);
         held *rest = take_each(heap, 1, empty.capacity_bytes - empty.page_bytes);
-        held *blocks = DEVICE_ARRAY(held, slots);
-        LAUNCH(take_in_turn, 1, 1, wm_heap_get_ref(heap), blocks, slots, bytes);
-        assert_int_equal(count_disjoint(heap, blocks, slots), slots);
-        const held *before = HOST_COPY(held, blocks, slots);
+        held *allocations = take_alone(heap, slots, bytes);
+        assert_int_equal(count_disjoint(heap, allocations, slots), slots);
+        const held *before = HOST_COPY(held, allocations, slots);
         unsigned last = 0;
         for (unsigned i = 0; i < slots; i++)
             last = before[i].memory > before[last].memory ? i : last;
-        give_all(heap, blocks, slots, last, slots);
+        give_all(heap, allocations, slots, last, slots);
         held *again = take_each(heap, 1, bytes);
         assert_ptr_equal(HOST_COPY(held, again, 1)->memory, before[last].memory);
         give_all(heap, again, 1);
-        give_all(heap, blocks, slots);
+        give_all(heap, allocations, slots);
         give_all(heap, rest, 1);
         destroy_empty(heap);
     }
@@ -72,69 +67,71 @@ static void calloc_zeroes_reused_memory(void) {
     destroy_empty(heap);
 }
 
-static __global__ void resize(wm_heap_ref heap, held *block, size_t bytes, held *result) {
-    void *memory = wm_realloc(heap, block->memory, bytes);
-    const bool kept = is_intact(memory ? held{(unsigned char *)memory, block->bytes} : *block, 0,
-                                memory ? bytes : block->bytes);
+static __global__ void resize(wm_heap_ref heap, held *allocation, size_t bytes, held *result) {
+    void *memory = wm_realloc(heap, allocation->memory, bytes);
+    const bool kept =
+        is_intact(memory ? held{(unsigned char *)memory, allocation->bytes} : *allocation, 0,
+                  memory ? bytes : allocation->bytes);
     *result = {(unsigned char *)memory, kept ? wm_usable_size(heap, memory) : 1};
     if (memory)
-        *block = stamp(memory, bytes, 0);
+        *allocation = stamp(memory, bytes, 0);
 }
 
 /* The new pointer, and its usable size. */
-static held resized(wm_heap *heap, held *block, size_t bytes) {
+static held resized(wm_heap *heap, held *allocation, size_t bytes) {
     held *result = DEVICE_ARRAY(held, 1);
-    LAUNCH(resize, 1, 1, wm_heap_get_ref(heap), block, bytes, result);
+    LAUNCH(resize, 1, 1, wm_heap_get_ref(heap), allocation, bytes, result);
     return *HOST_COPY(held, result, 1);
 }
 
 static void realloc_stays_in_place_where_it_can(void) {
     wm_heap *heap = new_heap(4 * MiB);
     write_unused(heap);
-    held *block = DEVICE_ARRAY(held, 1);
-    const held slot = resized(heap, block, 100);
+    held *allocation = DEVICE_ARRAY(held, 1);
+    const held slot = resized(heap, allocation, 100);
     assert_int_equal(slot.bytes, 112);
-    assert_ptr_equal(resized(heap, block, 112).memory, slot.memory);
-    assert_ptr_equal(resized(heap, block, 90).memory, slot.memory);
+    assert_ptr_equal(resized(heap, allocation, 112).memory, slot.memory);
+    assert_ptr_equal(resized(heap, allocation, 90).memory, slot.memory);
 
-    const held run = resized(heap, block, 100 * KiB);
+    const held run = resized(heap, allocation, 100 * KiB);
     assert_int_equal(run.bytes, 100 * KiB);
-    const held longer = resized(heap, block, 300 * KiB), shorter = resized(heap, block, 200 * KiB);
+    const held longer = resized(heap, allocation, 300 * KiB),
+               shorter = resized(heap, allocation, 200 * KiB);
     assert_true(longer.memory == run.memory && longer.bytes == 300 * KiB);
     assert_true(shorter.memory == run.memory && shorter.bytes == 200 * KiB);
     assert_int_equal(stats_of(heap).in_use_bytes, 200 * KiB);
 
     held *neighbour = take_each(heap, 1, 200 * KiB);
     assert_ptr_equal(HOST_COPY(held, neighbour, 1)->memory, run.memory + 200 * KiB);
-    const held moved = resized(heap, block, 201 * KiB);
+    const held moved = resized(heap, allocation, 201 * KiB);
     assert_true(moved.memory != run.memory && moved.bytes == 201 * KiB);
 
-    const held refused = resized(heap, block, 4 * MiB);
+    const held refused = resized(heap, allocation, 4 * MiB);
     assert_true(refused.memory == NULL && refused.bytes == 0);
     assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "1 request failed");
-    give_all(heap, block, 1);
+    give_all(heap, allocation, 1);
     give_all(heap, neighbour, 1);
     destroy_empty(heap);
 }
 
-static __global__ void take_aligned(wm_heap_ref heap, held *blocks) {
+static __global__ void take_aligned(wm_heap_ref heap, held *allocations) {
     const unsigned i = thread_id();
     const size_t bytes = mix(i) % (4u << i % 13);
-    blocks[i] = stamp(wm_aligned_alloc(heap, (size_t)1 << i % 21, bytes), bytes, i);
+    allocations[i] = stamp(wm_aligned_alloc(heap, (size_t)1 << i % 21, bytes), bytes, i);
 }
 
 static void any_power_of_two_aligns(void) {
     const size_t heap_sizes[] = {64 * MiB, 512 * MiB};
     for (const size_t heap_bytes : heap_sizes) {
         wm_heap *heap = new_heap(heap_bytes);
-        held *blocks = DEVICE_ARRAY(held, 210);
-        LAUNCH(take_aligned, 3, 70, wm_heap_get_ref(heap), blocks);
-        assert_int_equal(count_disjoint(heap, blocks, 210), 210);
-        const held *found = HOST_COPY(held, blocks, 210);
+        held *allocations = DEVICE_ARRAY(held, 210);
+        LAUNCH(take_aligned, 3, 70, wm_heap_get_ref(heap), allocations);
+        assert_int_equal(count_disjoint(heap, allocations, 210), 210);
+        const held *found = HOST_COPY(held, allocations, 210);
         for (unsigned i = 0; i < 210; i++)
             assert_int_equal((uintptr_t)found[i].memory % ((size_t)1 << i % 21), 0);
         assert_true(stats_of(heap).in_use_bytes < 210 * (16 * KiB + stats_of(heap).page_bytes));
-        give_all(heap, blocks, 210);
+        give_all(heap, allocations, 210);
         destroy_empty(heap);
     }
 }
@@ -161,37 +158,32 @@ static void a_block_shares_one_allocation(void) {
     destroy_empty(heap);
 }
 
-static __global__ void free_at(wm_heap_ref heap, unsigned char *memory) {
-    wm_free(heap, memory);
-}
-
 static void bad_frees_are_reported_and_harmless(void) {
     const size_t sizes[] = {48, 5000, MiB};
     for (const size_t bytes : sizes) {
         wm_heap *heap = new_heap(256 * MiB);
-        const wm_heap_ref ref = wm_heap_get_ref(heap);
-        held *blocks = take_each(heap, 3, bytes);
-        unsigned char *memory = HOST_COPY(held, blocks, 3)[1].memory;
+        held *allocations = take_each(heap, 3, bytes);
+        unsigned char *memory = HOST_COPY(held, allocations, 3)[1].memory;
 
-        LAUNCH(free_at, 1, 1, ref, (unsigned char *)blocks);
+        free_in_each_thread(heap, 1, 1, allocations);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, "1 free of a pointer from outside");
-        LAUNCH(free_at, 1, 2, ref, memory + 16);
+        free_in_each_thread(heap, 1, 2, memory + 16);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE,
                      "2 frees of a pointer into the middle");
-        LAUNCH(free_at, 1, 1, ref, memory + bytes - 1);
+        free_in_each_thread(heap, 1, 1, memory + bytes - 1);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, "thread (0,0,0)");
-        assert_int_equal(count_disjoint(heap, blocks, 3), stats_of(heap).allocations);
+        assert_int_equal(count_disjoint(heap, allocations, 3), stats_of(heap).allocations);
 
         /* Lanes of one warp, and other warps, all free it at once: exactly one may. */
-        LAUNCH(free_at, 2, 40, ref, memory);
+        free_in_each_thread(heap, 2, 40, memory);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, "a double free");
         assert_int_equal(failures_of(heap).bad_frees, 79);
         assert_int_equal(stats_of(heap).allocations, 2);
 
-        held *dead = on_device(HOST_COPY(held, blocks, 3) + 1, 1);
+        held *dead = on_device(HOST_COPY(held, allocations, 3) + 1, 1);
         assert_null(resized(heap, dead, 10).memory);
         assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, "a double free");
-        give_all(heap, blocks, 3, 0, 2);
+        give_all(heap, allocations, 3, 0, 2);
         destroy_empty(heap);
     }
 }
@@ -204,8 +196,8 @@ static __global__ void free_in_a_row(wm_heap_ref heap, unsigned char *first, siz
 static void double_frees_hide_nothing_beside_them(void) {
     wm_heap *heap = new_heap(MiB);
     const size_t capacity = stats_of(heap).capacity_bytes;
-    held *rest = take_each(heap, 1, capacity - KiB), *blocks = DEVICE_ARRAY(held, 32);
-    LAUNCH(take_in_turn, 1, 1, wm_heap_get_ref(heap), blocks, 32u, (size_t)32);
+    held *rest = take_each(heap, 1, capacity - KiB);
+    take_alone(heap, 32, 32);
     unsigned char *page = (unsigned char *)stats_of(heap).base + capacity - KiB;
     LAUNCH(free_in_a_row, 1, 8, wm_heap_get_ref(heap), page, (size_t)64);
     LAUNCH(free_in_a_row, 1, 24, wm_heap_get_ref(heap), page, (size_t)32);
@@ -240,13 +232,13 @@ static void absurd_requests_name_their_cause(void) {
 static void sizes_are_64_bit(void) {
     const size_t bytes = 4100 * MiB;
     wm_heap *heap = new_heap(bytes + 200 * MiB);
-    held *block = DEVICE_ARRAY(held, 1);
-    assert_int_equal(resized(heap, block, bytes).bytes, bytes);
+    held *allocation = DEVICE_ARRAY(held, 1);
+    assert_int_equal(resized(heap, allocation, bytes).bytes, bytes);
     held *beyond = take_each(heap, 100, 5000);
     assert_int_equal(count_disjoint(heap, beyond, 100), 100);
     assert_int_equal(stats_of(heap).in_runs_bytes, bytes);
     give_all(heap, beyond, 100);
-    give_all(heap, block, 1);
+    give_all(heap, allocation, 1);
     destroy_empty(heap);
 }
 
@@ -290,29 +282,29 @@ static void the_host_copies_lists_singly_and_in_bulk(void) {
 
 enum { MOST_TURNS = 8 };
 
-static __global__ void take_divergently(wm_heap_ref heap, held *blocks, unsigned seed) {
+static __global__ void take_divergently(wm_heap_ref heap, held *allocations, unsigned seed) {
     const unsigned random = mix(thread_id() + mix(seed));
     for (unsigned turn = 0; random % 3 == 0 && turn <= random / 3 % MOST_TURNS; turn++) {
         const unsigned i = thread_id() * MOST_TURNS + turn;
         const size_t bytes = 8 + mix(random + turn) % 4089;
-        blocks[i] = stamp(wm_malloc(heap, bytes), bytes, i);
+        allocations[i] = stamp(wm_malloc(heap, bytes), bytes, i);
     }
 }
 
 static void any_lanes_allocate_in_divergent_loops(void) {
     const unsigned grid = SIZED(2048, 6), count = grid * 100 * MOST_TURNS;
     wm_heap *heap = new_heap(SIZED(1024, 4) * MiB);
-    held *blocks = DEVICE_ARRAY(held, count);
-    LAUNCH(take_divergently, grid, 100, wm_heap_get_ref(heap), blocks, test_seed());
+    held *allocations = DEVICE_ARRAY(held, count);
+    LAUNCH(take_divergently, grid, 100, wm_heap_get_ref(heap), allocations, test_seed());
     assert_ok(wm_heap_check(heap, 0));
-    const size_t live = count_disjoint(heap, blocks, count);
+    const size_t live = count_disjoint(heap, allocations, count);
     assert_int_equal(live, stats_of(heap).allocations);
     assert_in_range(live, count / 8, count / 4);
-    give_all(heap, blocks, count);
+    give_all(heap, allocations, count);
     destroy_empty(heap);
 }
 
-TEST_MAIN(TEST_ONCE(every_class_fills_and_drains), TEST_ONCE(a_lone_hole_is_found),
+TEST_MAIN(TEST_ONCE(every_class_fills_and_drains), TEST_ONCE(a_lone_free_slot_is_found),
           TEST(calloc_zeroes_reused_memory), TEST(realloc_stays_in_place_where_it_can),
           TEST(any_power_of_two_aligns), TEST(a_block_shares_one_allocation),
           TEST_SEEDS(bad_frees_are_reported_and_harmless, 4),

@@ -1,0 +1,246 @@
+/* A heap with little room: no NULL up to 80% full, and each of the means to that end. */
+#include "heap_support.cuh"
+
+#include <initializer_list>
+#include <math.h>
+
+/* One size if low == high. Else both are powers of two, and each doubling is equally likely. */
+struct size_mix {
+    unsigned low, high;
+
+    __host__ __device__ size_t of(unsigned random) const {
+        unsigned doublings = 0;
+        while (low << doublings < high)
+            doublings++;
+        const unsigned base = doublings ? low << mix(random) % doublings : 0;
+        return doublings ? base + mix(~random) % base : low;
+    }
+};
+
+/* Both have 4,096 pages, and the largest size is 1/1,024 of them. */
+static const size_t HEAP_BYTES = SIZED(64, 4) * MiB;
+static const size_mix mixes[] = {{16, SIZED(65536, 4096)},
+                                 {SIZED(16, 64), SIZED(4096, 1024)},
+                                 {256, 2048},
+                                 {SIZED(8192, 512), SIZED(65536, 4096)},
+                                 {SIZED(64, 512), SIZED(64, 512)},
+                                 {3000, 3000}};
+
+/* How many allocations fill 80% of the heap once rounded, less two standard deviations. */
+static unsigned count_at_80_percent(wm_heap *heap, size_mix sizes) {
+    enum { SAMPLES = 1 << 16 };
+    const wm_heap_stats stats = stats_of(heap);
+    double mean = 0, square = 0;
+    for (unsigned i = 0; i < SAMPLES; i++) {
+        const wm_heap_class_stats *fitting = stats.classes;
+        for (const size_t bytes = sizes.of(i); fitting->slot_bytes < bytes;)
+            fitting++;
+        mean += (double)fitting->slot_bytes / SAMPLES;
+        square += pow((double)fitting->slot_bytes, 2) / SAMPLES;
+    }
+    const double count = 0.8 * HEAP_BYTES / mean;
+    return (unsigned)(count - 2 * sqrt(count * fabs(square - mean * mean)) / mean);
+}
+
+/* At each turn, a thread replaces its allocation with a chance of one in `odds`. A damaged one is
+ * not freed, and so shows as a leak. */
+static __global__ void replace(wm_heap_ref heap, held *allocations, unsigned count, size_mix sizes,
+                               unsigned seed, unsigned turns, unsigned odds) {
+    const unsigned i = thread_id();
+    for (unsigned turn = 0; i < count && turn < turns; turn++) {
+        const unsigned random = mix(i + mix(seed * turns + turn));
+        if (allocations[i].memory && random % odds > 0)
+            continue;
+        if (is_intact(allocations[i], i))
+            wm_free(heap, allocations[i].memory);
+        allocations[i] = stamp(wm_malloc(heap, sizes.of(random)), sizes.of(random), i);
+    }
+}
+
+struct workload {
+    unsigned launches, turns, odds;
+    bool frees_between;
+};
+
+static void assert_no_null_at_80_percent(workload work) {
+    for (size_t i = 0; i < sizeof mixes / sizeof *mixes; i += STRIDE) {
+        wm_heap *heap = new_heap(HEAP_BYTES);
+        const unsigned count = count_at_80_percent(heap, mixes[i]);
+        held *allocations = DEVICE_ARRAY(held, count);
+        for (unsigned launch = 0; launch < work.launches; launch++) {
+            if (work.frees_between)
+                give_all(heap, allocations, count);
+            LAUNCH(replace, count / 128 + 1, 128, wm_heap_get_ref(heap), allocations, count,
+                   mixes[i], test_seed() * work.launches + launch, work.turns, work.odds);
+        }
+        if (wm_heap_check(heap, 0) != WM_OK)
+            fail_msg("%u to %u B: %s", mixes[i].low, mixes[i].high, wm_last_error());
+        assert_int_equal(count_disjoint(heap, allocations, count), count);
+        assert_true(stats_of(heap).in_use_bytes > HEAP_BYTES / 100 * 70);
+        give_all(heap, allocations, count);
+        destroy_empty(heap);
+    }
+}
+
+static void bursts_get_no_null_at_80_percent(void) {
+    assert_no_null_at_80_percent({SIZED(5, 2), 1, 1, true});
+}
+
+static void churn_gets_no_null_at_80_percent(void) {
+    assert_no_null_at_80_percent({SIZED(3, 1), SIZED(16, 4), 1, false});
+}
+
+static void long_runs_get_no_null_at_80_percent(void) {
+    assert_no_null_at_80_percent({SIZED(200, 12), 1, 4, false});
+}
+
+static __global__ void free_but_each_fourth_page(wm_heap_ref heap, held *allocations,
+                                                 unsigned count) {
+    const unsigned i = thread_id();
+    if (i < count && allocations[i].memory &&
+        (size_t)allocations[i].memory / KiB % 4 != (size_t)heap.base / KiB % 4) {
+        wm_free(heap, allocations[i].memory);
+        allocations[i] = {nullptr, 0};
+    }
+}
+
+/* Leaves a heap of 1 KiB pages with gaps of three. */
+static filling cut_into_gaps(wm_heap *heap) {
+    const filling pages = fill_alone(heap, KiB);
+    LAUNCH(free_but_each_fourth_page, pages.count / 128 + 1, 128, wm_heap_get_ref(heap),
+           pages.allocations, pages.count);
+    assert_int_equal(stats_of(heap).largest_free_bytes, 3 * KiB);
+    return pages;
+}
+
+/* These classes' usual slabs are 9, 5, 7 and 11 pages. */
+static void short_gaps_get_shorter_slabs(void) {
+    wm_heap *heap = new_heap(MiB);
+    const filling pages = cut_into_gaps(heap);
+    const size_t gaps = stats_of(heap).free_page_bytes / (3 * KiB);
+    for (const size_t bytes : {1152, 320, 1792, 2816}) {
+        const filling slots = fill_alone(heap, bytes);
+        assert_int_equal(slots.count - 1, gaps * (3 * KiB / bytes));
+        assert_int_equal(count_disjoint(heap, slots.allocations, slots.count), slots.count - 1);
+        give_all(heap, slots.allocations, slots.count);
+    }
+    held *together = take_each(heap, 200, 320);
+    assert_int_equal(count_disjoint(heap, together, 200), 200);
+    give_all(heap, together, 200);
+    give_all(heap, pages.allocations, pages.count);
+    destroy_empty(heap);
+}
+
+/* The bit of the slot that would start there is set, as padding. */
+static void the_unused_tail_of_a_slab_cannot_be_freed(void) {
+    wm_heap *heap = new_heap(MiB);
+    const filling pages = cut_into_gaps(heap);
+    for (const size_t bytes : {48, 1152}) {
+        held *first = take_alone(heap, 1, bytes);
+        const size_t slab_bytes = bytes < KiB ? KiB : 3 * KiB;
+        unsigned char *tail = HOST_COPY(held, first, 1)->memory + slab_bytes / bytes * bytes;
+        for (const unsigned lanes : {1, 32}) {
+            free_in_each_thread(heap, 1, lanes, tail);
+            assert_fails(wm_heap_check(heap, 0), WM_ERROR_MISUSE, "where no allocation starts");
+            assert_int_equal(failures_of(heap).bad_frees, lanes);
+            assert_ok(wm_heap_validate(heap, 0));
+        }
+        give_all(heap, first, 1);
+    }
+    give_all(heap, pages.allocations, pages.count);
+    destroy_empty(heap);
+}
+
+static unsigned open_caches(wm_heap *heap) {
+    return *HOST_COPY(wmi_u32, &wm_heap_get_ref(heap).counters->open_caches.word, 1);
+}
+
+static unsigned shard_bits(wm_heap *heap, size_t bytes) {
+    wmi_u32 size_class = 0;
+    while (wmi_class_bytes(size_class) < bytes)
+        size_class++;
+    return wmi_entry_shard_bits(
+        *HOST_COPY(wmi_u32, wm_heap_get_ref(heap).class_tables + size_class, 1));
+}
+
+static void caches_spread_with_demand_and_a_flush_takes_them_back(void) {
+    enum { BYTES = 256, COUNT = SIZED(200000, 8000) };
+    wm_heap *heap = new_heap(256 * MiB);
+    const unsigned at_first = shard_bits(heap, BYTES);
+    give_all(heap, take_alone(heap, 1000, BYTES), 1000);
+    assert_int_equal(shard_bits(heap, BYTES), at_first);
+
+    give_all(heap, take_each(heap, COUNT, BYTES), COUNT);
+    assert_true(shard_bits(heap, BYTES) > WMI_KEPT_SHARD_BITS);
+    assert_true(open_caches(heap) > 1u << WMI_KEPT_SHARD_BITS);
+    assert_int_equal(shard_bits(heap, 2 * BYTES), at_first);
+
+    give_all(heap, take_each(heap, 1, stats_of(heap).capacity_bytes), 1);
+    assert_int_equal(open_caches(heap), 0);
+    assert_int_equal(shard_bits(heap, BYTES), WMI_KEPT_SHARD_BITS);
+    destroy_empty(heap);
+}
+
+/* Whether a slab of 64 slots with `freed` of them free is used before a new page, when a little
+ * under one page in `one_in` is free. */
+static bool is_reused(unsigned freed, size_t one_in) {
+    wm_heap *heap = new_heap(MiB);
+    const size_t pages = stats_of(heap).capacity_bytes / KiB;
+    take_each(heap, 1, (pages - pages / one_in + 1) * KiB);
+    give_all(heap, take_alone(heap, 64, 16), 64, 64 - freed);
+    const size_t before = stats_of(heap).free_page_bytes;
+    take_alone(heap, 1, 16);
+    const bool reused = stats_of(heap).free_page_bytes == before;
+    assert_ok(wm_heap_check(heap, 0));
+    assert_ok(wm_heap_destroy(heap));
+    return reused;
+}
+
+static void fuller_slabs_are_reused_as_pages_run_out(void) {
+    const struct { unsigned one_in, least_freed; } levels[] = {{2, 16}, {8, 8}, {16, 4}, {32, 1}};
+    for (const auto level : levels) {
+        assert_true(is_reused(level.least_freed, level.one_in));
+        assert_false(is_reused(level.least_freed - 1, level.one_in));
+    }
+}
+
+static void a_run_goes_where_one_of_its_length_was_freed(void) {
+    enum { RUNS = 300 };
+    wm_heap *heap = new_heap(4 * MiB);
+    held *runs = take_alone(heap, RUNS, 10 * KiB);
+    const size_t middle = stats_of(heap).largest_free_bytes;
+    give_all(heap, runs, RUNS, 7, 60);
+    for (int turn = 0; turn < 20; turn += STRIDE) {
+        held *again = take_alone(heap, 1, 10 * KiB);
+        assert_int_equal(stats_of(heap).largest_free_bytes, middle);
+        give_all(heap, again, 1);
+    }
+    give_all(heap, runs, RUNS);
+    destroy_empty(heap);
+}
+
+static void no_cache_opens_until_pages_are_freed(void) {
+    wm_heap *heap = new_heap(MiB);
+    held *page = take_alone(heap, 1, KiB);
+    const filling full = fill_alone(heap, 128);
+    give_all(heap, full.allocations, full.count, 0, 2);
+    held *during = take_each(heap, 300, 128);
+    assert_int_equal(count_disjoint(heap, during, 300), 300);
+    assert_int_equal(open_caches(heap), 0);
+
+    give_all(heap, page, 1);
+    held *after = take_alone(heap, 1, 128);
+    assert_int_equal(open_caches(heap), 1);
+    give_all(heap, after, 1);
+    give_all(heap, during, 300);
+    give_all(heap, full.allocations, full.count);
+    destroy_empty(heap);
+}
+
+TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST_ONCE(churn_gets_no_null_at_80_percent),
+          TEST_ONCE(long_runs_get_no_null_at_80_percent), TEST_ONCE(short_gaps_get_shorter_slabs),
+          TEST(the_unused_tail_of_a_slab_cannot_be_freed),
+          TEST(caches_spread_with_demand_and_a_flush_takes_them_back),
+          TEST_ONCE(fuller_slabs_are_reused_as_pages_run_out),
+          TEST(a_run_goes_where_one_of_its_length_was_freed),
+          TEST(no_cache_opens_until_pages_are_freed))
