@@ -151,6 +151,27 @@ static void the_unused_tail_of_a_slab_cannot_be_freed(void) {
     destroy_empty(heap);
 }
 
+static __global__ void take_aligned(wm_heap_ref heap, size_t alignment, held *allocations) {
+    allocations[thread_id()] = stamp(wm_aligned_alloc(heap, alignment, 16), 16, thread_id());
+}
+
+/* The only free slots are every second of 96 B, all at odd multiples of 32. */
+static void a_borrowed_slot_has_the_alignment(void) {
+    wm_heap *heap = new_heap(MiB);
+    held *slots = take_alone(heap, 32, 96);
+    const filling rest = fill_alone(heap, KiB);
+    give_all(heap, slots, 32, 1, 2);
+    held *borrowed = DEVICE_ARRAY(held, 16);
+    LAUNCH(take_aligned, 1, 16, wm_heap_get_ref(heap), (size_t)64, borrowed);
+    assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "16 requests failed");
+    LAUNCH(take_aligned, 1, 16, wm_heap_get_ref(heap), (size_t)32, borrowed);
+    assert_int_equal(count_disjoint(heap, borrowed, 16), 16);
+    give_all(heap, borrowed, 16);
+    give_all(heap, slots, 32);
+    give_all(heap, rest.allocations, rest.count);
+    destroy_empty(heap);
+}
+
 static unsigned open_caches(wm_heap *heap) {
     return *HOST_COPY(wmi_u32, &wm_heap_get_ref(heap).counters->open_caches.word, 1);
 }
@@ -243,4 +264,4 @@ TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST_ONCE(churn_gets_no_n
           TEST(caches_spread_with_demand_and_a_flush_takes_them_back),
           TEST_ONCE(fuller_slabs_are_reused_as_pages_run_out),
           TEST(a_run_goes_where_one_of_its_length_was_freed),
-          TEST(no_cache_opens_until_pages_are_freed))
+          TEST(a_borrowed_slot_has_the_alignment), TEST(no_cache_opens_until_pages_are_freed))
