@@ -8,7 +8,7 @@ static __device__ uint32_t thread_id() {
     return blockIdx.x * blockDim.x + threadIdx.x;
 }
 
-static __host__ __device__ uint32_t mix(uint32_t x) {
+static inline __host__ __device__ uint32_t mix(uint32_t x) {
     x = (x ^ x >> 16) * 0x7feb352du;
     x = (x ^ x >> 15) * 0x846ca68bu;
     return x ^ x >> 16;

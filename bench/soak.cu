@@ -5,8 +5,18 @@
 
 #include <workmem/workmem.cuh>
 
-static const double wanted_allocations = 1e10;
-static const size_t heap_bytes = (size_t)16 << 30;
+#include <string>
+
+struct soak_case {
+    const char *name;
+    size_t heap_bytes;
+    double allocations;
+};
+
+/* About 2 GiB is live between kernels, and up to a third more while they run. */
+static const soak_case roomy = {"soak", (size_t)16 << 30, 1e10};
+static const soak_case tight = {"tight-soak", (size_t)3 << 30, 1e9};
+
 enum {
     STREAMS = 4,
     THREADS = 1 << 17,
@@ -126,13 +136,14 @@ static wm_heap_stats sound_stats(wm_heap *heap) {
 }
 
 /* A heap that `grows` has no size, and is emptied and trimmed after each spell, to grow again. */
-static void soak_heap(const char *variant, bool grows) {
+static void soak_heap(const soak_case &spec, const char *variant, bool grows) {
     if (!bench_variant_wanted(variant))
         return;
     wm_heap *heap;
     wm_heap_options cap = WM_HEAP_OPTIONS_INIT;
-    cap.max_bytes = heap_bytes;
-    BENCH_OK(grows ? wm_heap_create_auto(&heap, &cap) : wm_heap_create(&heap, heap_bytes, NULL));
+    cap.max_bytes = spec.heap_bytes;
+    BENCH_OK(grows ? wm_heap_create_auto(&heap, &cap)
+                   : wm_heap_create(&heap, spec.heap_bytes, NULL));
     const soak_state state = {wm_heap_get_ref(heap), (char *)sound_stats(heap).base,
                               bench_zeroed<soak_counts>(1)};
     allocation *cells = bench_zeroed<allocation>(CELLS + HOGS), *hogs = cells + CELLS;
@@ -158,7 +169,7 @@ static void soak_heap(const char *variant, bool grows) {
             BENCH_OK(wm_launch(plans[i], use_scratch, 512, streams[i], state.counts, seed));
         }
     };
-    for (; (double)counts.granted < wanted_allocations && rounds < MOST_ROUNDS; rounds++) {
+    for (; (double)counts.granted < spec.allocations && rounds < MOST_ROUNDS; rounds++) {
         times[rounds] = bench_time_us([&] { work(THREADS, TURNS); });
         if (rounds % ROUNDS_TO_A_SPELL == 0) {
             hog<<<HOGS / 256, 256, 0, streams[0]>>>(state, hogs);
@@ -176,18 +187,22 @@ static void soak_heap(const char *variant, bool grows) {
     empty_cells<<<CELLS / 256, 256>>>(state, cells);
     BENCH_CUDA(cudaMemcpy(&counts, state.counts, sizeof counts, cudaMemcpyDeviceToHost));
 
+    const auto row = [&](const char *part, double value, const char *unit) {
+        bench_row((std::string(spec.name) + part).c_str(), variant, value, unit);
+    };
     const uint32_t tenth = rounds / 10;
-    bench_row("soak/allocations", variant, (double)counts.granted, "requests");
-    bench_row("soak/refused", variant, (double)counts.refused, "requests");
-    bench_row("soak/largest", variant, (double)counts.largest, "B");
-    bench_row("soak/spells", variant, spells, "spells");
-    bench_row("soak/round-early", variant, bench_median(times, tenth), "us");
-    bench_row("soak/round-late", variant, bench_median(times + rounds - tenth, tenth), "us");
+    row("/allocations", (double)counts.granted, "requests");
+    row("/refused", (double)counts.refused, "requests");
+    row("/largest", (double)counts.largest, "B");
+    row("/spells", spells, "spells");
+    row("/round-early", bench_median(times, tenth), "us");
+    row("/round-late", bench_median(times + rounds - tenth, tenth), "us");
 
     const wm_heap_stats stats = sound_stats(heap);
-    bench_require((double)counts.granted >= wanted_allocations, "soak: too many were refused");
+    bench_require((double)counts.granted >= spec.allocations, "soak: too many were refused");
     bench_require(spells > 0, "soak: the heap never ran out");
-    bench_require(counts.damaged == 0, "soak: %llu blocks or words were damaged", counts.damaged);
+    bench_require(counts.damaged == 0, "soak: %llu allocations or words were damaged",
+                  counts.damaged);
     bench_require(stats.largest_free_bytes == stats.capacity_bytes, "soak: the heap is not whole");
     bench_require(wm_heap_check(heap, 0) != WM_ERROR_MISUSE, "soak: %s", wm_last_error());
     for (int i = 0; i < STREAMS; i++) {
@@ -202,9 +217,11 @@ static void soak_heap(const char *variant, bool grows) {
 }
 
 static void soak() {
-    if (!bench_wanted("soak"))
-        return;
-    soak_heap("workmem", false);
-    soak_heap("workmem-auto", true);
+    if (bench_wanted(roomy.name)) {
+        soak_heap(roomy, "workmem", false);
+        soak_heap(roomy, "workmem-auto", true);
+    }
+    if (bench_wanted(tight.name))
+        soak_heap(tight, "workmem", false);
 }
 BENCH_GROUP(soak)

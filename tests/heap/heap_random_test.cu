@@ -1,4 +1,4 @@
-/* Seeded random calls from many threads, against a model: a list of the live blocks. */
+/* Seeded random calls from many threads, against a model: a list of the live allocations. */
 #include "heap_support.cuh"
 
 enum { KEPT = 4 };
@@ -11,13 +11,13 @@ static __device__ size_t random_size(unsigned random, unsigned doublings) {
     return mix(random) % (4u << random % doublings);
 }
 
-/* Each thread works on the blocks that another thread had in the launch before. */
-static __global__ void play(wm_heap_ref heap, held *blocks, unsigned seed, unsigned doublings,
+/* Each thread works on the allocations that another thread had in the launch before. */
+static __global__ void play(wm_heap_ref heap, held *allocations, unsigned seed, unsigned doublings,
                             outcome *seen) {
     const unsigned threads = gridDim.x * blockDim.x, mine = (thread_id() + seed) % threads * KEPT;
     for (unsigned turn = 0; turn < 3 + thread_id() % 4; turn++) {
         const unsigned random = mix(mix(thread_id() * 8 + turn) + seed), key = mine + random % KEPT;
-        const held old = blocks[key];
+        const held old = allocations[key];
         const size_t bytes = random_size(random >> 8, doublings), alignment = 16 << random / 32 % 9;
         const unsigned call = random / KEPT % 8;
         bool right = is_intact(old, key) && wm_usable_size(heap, old.memory) >= old.bytes;
@@ -34,7 +34,7 @@ static __global__ void play(wm_heap_ref heap, held *blocks, unsigned seed, unsig
             right &= call != 2 || (size_t)memory % alignment == 0;
         }
         if (memory || call >= 2)
-            blocks[key] = stamp(memory, bytes, key);
+            allocations[key] = stamp(memory, bytes, key);
         if (!memory && call < 7)
             atomicAdd(&seen->nulls, 1ull);
         if (!right)
@@ -45,7 +45,7 @@ static __global__ void play(wm_heap_ref heap, held *blocks, unsigned seed, unsig
 /* Two streams play side by side. Returns how many requests were refused. */
 static uint64_t play_rounds(wm_heap *heap, unsigned grid, unsigned doublings) {
     const unsigned block = 33 + test_seed() * 37 % 64, each = grid * block * KEPT;
-    held *blocks = DEVICE_ARRAY(held, 2 * each);
+    held *allocations = DEVICE_ARRAY(held, 2 * each);
     outcome *seen = DEVICE_ARRAY(outcome, 1);
     write_unused(heap);
     cudaStream_t streams[2];
@@ -54,10 +54,11 @@ static uint64_t play_rounds(wm_heap *heap, unsigned grid, unsigned doublings) {
     uint64_t refused = 0;
     for (unsigned round = 0; round < (STRIDE > 1 ? 2 : 4); round++) {
         for (unsigned i = 0; i < 2; i++)
-            LAUNCH_ON(play, grid, block, 0, streams[i], wm_heap_get_ref(heap), blocks + i * each,
-                      mix(test_seed() * 16 + round * 2 + i) / 2, doublings, seen);
+            LAUNCH_ON(play, grid, block, 0, streams[i], wm_heap_get_ref(heap),
+                      allocations + i * each, mix(test_seed() * 16 + round * 2 + i) / 2, doublings,
+                      seen);
         assert_cuda(cudaDeviceSynchronize());
-        assert_int_equal(count_disjoint(heap, blocks, 2 * (size_t)each),
+        assert_int_equal(count_disjoint(heap, allocations, 2 * (size_t)each),
                          stats_of(heap).allocations);
         assert_int_not_equal(wm_heap_check(heap, 0), WM_ERROR_MISUSE);
         refused += failures_of(heap).requests;
@@ -66,7 +67,7 @@ static uint64_t play_rounds(wm_heap *heap, unsigned grid, unsigned doublings) {
     }
     for (unsigned i = 0; i < 2; i++) {
         assert_cuda(cudaStreamDestroy(streams[i]));
-        give_all(heap, blocks + i * each, each);
+        give_all(heap, allocations + i * each, each);
     }
     destroy_empty(heap);
     return refused;
