@@ -47,7 +47,7 @@ struct any_heap {
 
 /* The live bytes, once the blocks are seen not to overlap. */
 size_t audit(void **blocks, sizes size) {
-    tally found = {};
+    totals found = {};
     BENCH_CUDA(cudaMemcpyToSymbol(counts, &found, sizeof found));
     visit<<<BLOCKS, BLOCK>>>(blocks, 0, THREADS, size, true);
     visit<<<BLOCKS, BLOCK>>>(blocks, 0, THREADS, size, false);
@@ -114,7 +114,7 @@ void race(const char *kind, double (*run)(const any_heap &, void **, sizes), siz
               "MiB");
     bench_row(memory_name, "live", live / MiB, "MiB");
     growing.close();
-    tally found;
+    totals found;
     BENCH_CUDA(cudaMemcpyFromSymbol(&found, counts, sizeof found));
     bench_require(!found.damaged, "%s: an overlap", name);
     BENCH_CUDA(cudaFree(blocks));

@@ -20,7 +20,7 @@ static wm_heap *new_auto_heap(size_t max_bytes = 0) {
 /* Slabs of one page and of several, and runs. */
 struct job {
     wm_heap *heap;
-    held *blocks = DEVICE_ARRAY(held, THREADS);
+    held *allocations = DEVICE_ARRAY(held, THREADS);
     const size_t *sizes;
     size_t bytes = 0;
 
@@ -36,13 +36,13 @@ struct job {
     }
 
     void launch(cudaStream_t stream = 0) const {
-        LAUNCH_ON(take, THREADS / 64, 64, 0, stream, wm_heap_get_ref(heap), blocks, THREADS, sizes,
-                  SIZE_COUNT);
+        LAUNCH_ON(take, THREADS / 64, 64, 0, stream, wm_heap_get_ref(heap), allocations, THREADS,
+                  sizes, SIZE_COUNT);
     }
 
     size_t granted() const {
         assert_cuda(cudaDeviceSynchronize());
-        return count_disjoint(heap, blocks, THREADS);
+        return count_disjoint(heap, allocations, THREADS);
     }
 
     void succeeds() const {
@@ -52,7 +52,7 @@ struct job {
     }
 
     void release() const {
-        give_all(heap, blocks, THREADS);
+        give_all(heap, allocations, THREADS);
     }
 };
 
@@ -162,14 +162,14 @@ static void the_card_runs_out_in_mid_kernel(void) {
 static void a_request_too_large_for_the_card_fails_no_other(void) {
     wm_heap *heap = new_auto_heap();
     const size_t sizes[] = {512 * KiB, 1024 * MiB};
-    held *blocks = DEVICE_ARRAY(held, 128);
+    held *allocations = DEVICE_ARRAY(held, 128);
     const size_t *on_card = on_device(sizes, 2);
     void *ballast = fill_the_card_but(512 * MiB);
-    LAUNCH(take, 2, 64, wm_heap_get_ref(heap), blocks, 128u, on_card, 2u);
+    LAUNCH(take, 2, 64, wm_heap_get_ref(heap), allocations, 128u, on_card, 2u);
     assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "64 requests failed");
     assert_true(stats_of(heap).capacity_bytes < 128 * MiB);
     assert_cuda(cudaFree(ballast));
-    give_all(heap, blocks, 128);
+    give_all(heap, allocations, 128);
     destroy_empty(heap);
 }
 
@@ -206,9 +206,9 @@ static void destroy_waits_for_a_kernel_that_is_growing_it(void) {
     const job one(new_auto_heap());
     one.launch();
     assert_ok(wm_heap_destroy(one.heap));
-    const held *blocks = HOST_COPY(held, one.blocks, THREADS);
+    const held *allocations = HOST_COPY(held, one.allocations, THREADS);
     for (unsigned i = 0; i < THREADS; i++)
-        assert_non_null(blocks[i].memory);
+        assert_non_null(allocations[i].memory);
 }
 
 static void bad_options_are_named(void) {
