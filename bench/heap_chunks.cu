@@ -20,7 +20,7 @@ constexpr int SIDE = 56; /* cells, which gives about 50 neighbours a point */
 
 struct alignas(16) chunk {
     uint32_t items[CHUNK_ITEMS];
-    chunk *next;
+    void *next;
 };
 
 struct cell_grid {
@@ -29,7 +29,7 @@ struct cell_grid {
 };
 
 struct csr_output {
-    chunk **heads;
+    void **heads;
     uint32_t *counts, *offsets, *values;
 };
 
@@ -64,7 +64,7 @@ struct bump_chunks {
 template <typename Source>
 __global__ void search(cell_grid grid, csr_output out, Source source) {
     const float4 p = grid.points[thread_id()];
-    chunk **link = out.heads + thread_id();
+    void **link = out.heads + thread_id();
     uint32_t count = 0, room = 0, *next = nullptr;
     for (int z = max((int)p.z - 1, 0); z <= min((int)p.z + 1, SIDE - 1); z++)
         for (int y = max((int)p.y - 1, 0); y <= min((int)p.y + 1, SIDE - 1); y++) {
@@ -76,7 +76,10 @@ __global__ void search(cell_grid grid, csr_output out, Source source) {
                 if (dx * dx + dy * dy + dz * dz >= 1)
                     continue;
                 if (room == 0) {
-                    chunk *added = *link = source.take();
+                    chunk *added = source.take();
+                    if (!added)
+                        return; /* wm_heap_check reports it */
+                    *link = added;
                     link = &added->next, next = added->items, room = CHUNK_ITEMS;
                 }
                 *next++ = j;
@@ -89,8 +92,9 @@ __global__ void search(cell_grid grid, csr_output out, Source source) {
 /* Eight threads copy a list. */
 __global__ void gather(csr_output out) {
     const uint32_t list = thread_id() / 8, end = out.offsets[list + 1];
-    const chunk *from = out.heads[list];
-    for (uint32_t to = out.offsets[list]; to < end; to += CHUNK_ITEMS, from = from->next)
+    const chunk *from = (const chunk *)out.heads[list];
+    for (uint32_t to = out.offsets[list]; to < end;
+         to += CHUNK_ITEMS, from = (const chunk *)from->next)
         for (uint32_t i = thread_id() % 8; i < CHUNK_ITEMS && to + i < end; i += 8)
             out.values[to + i] = from->items[i];
 }
@@ -129,7 +133,7 @@ const char name[] = "heap-chunks/neighbours";
 /* Returns a checksum of the lists. */
 template <typename Source>
 unsigned long long run_variant(const char *variant, cell_grid grid, Source source) {
-    const csr_output out = {bench_zeroed<chunk *>(POINTS), bench_zeroed<uint32_t>(POINTS + 1),
+    const csr_output out = {bench_zeroed<void *>(POINTS), bench_zeroed<uint32_t>(POINTS + 1),
                             bench_zeroed<uint32_t>(POINTS + 1),
                             bench_zeroed<uint32_t>(MOST_NEIGHBOURS)};
     size_t scratch_bytes = 1 << 20;

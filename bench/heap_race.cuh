@@ -29,6 +29,7 @@ static const char *const workload_names[] = {"burst", "scatter", "churn",  "bloc
                                              "lone",  "age",     "fill",   "first-null",
                                              "holes", "resize",  "refuse", "refuse-large"};
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that cases set them */
 struct heap_case {
     workload work;
     sizes size;
