@@ -50,7 +50,9 @@ def why_stale(plant: Plant, root: Path) -> str | None:
     if count != 1:
         return f"its `find` stands {count} times in {plant.file}, and must stand once"
     program, _, pattern = plant.test.partition(" ")
-    sources = root.glob(f"tests/*/{program}.c*")
+    # A checked program may be built from the source of the unchecked one.
+    stems = {program, program.replace("_checked", "")}
+    sources = [path for stem in stems for path in root.glob(f"tests/*/{stem}.c*")]
     if not any(pattern.strip("*") in source.read_text() for source in sources):
         return f"there is no test {plant.test}"
     return None

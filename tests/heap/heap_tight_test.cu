@@ -49,7 +49,7 @@ static __global__ void replace(wm_heap_ref heap, held *allocations, unsigned cou
     const unsigned i = thread_id();
     for (unsigned turn = 0; i < count && turn < turns; turn++) {
         const unsigned random = mix(i + mix(seed * turns + turn));
-        if (allocations[i].memory && random % odds > 0)
+        if (allocations[i].bytes > 0 && random % odds > 0)
             continue;
         if (is_intact(allocations[i], i))
             wm_free(heap, allocations[i].memory);
