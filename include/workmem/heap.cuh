@@ -30,6 +30,7 @@ WMI_DEVICE void *wm_aligned_alloc(const wm_heap_ref &heap, size_t alignment, siz
 /* Resizes an allocation, keeping its contents; with NULL, it is wm_malloc. The allocation stays in
  * place within its usable size, and a large one can extend into the free pages after it. Otherwise
  * it moves, and is then aligned to 16. Shrinking returns memory only from a run of whole pages.
+ * In checked mode it always moves.
  *
  * Errors:  NULL, with `memory` untouched, if the heap is out of memory or `memory` is not live. */
 WMI_DEVICE void *wm_realloc(const wm_heap_ref &heap, void *memory, size_t bytes, WMI_AT);

@@ -149,7 +149,7 @@ typedef struct wm_heap_stats {
     size_t class_count;
     wm_heap_class_stats classes[128]; /* by rising size */
     /* The most that has been in use since the heap was made, in whole pages. Pages are sampled,
-     * so it can be out by a few MiB. */
+     * so it can be out by a few MiB, and a run counts from when it is asked for. */
     size_t peak_bytes;
 } wm_heap_stats;
 #define WM_HEAP_STATS_INIT                                                                         \

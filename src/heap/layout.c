@@ -17,6 +17,7 @@ wmi_u32 wmi_page_shift_for(size_t bytes) {
 }
 
 void wmi_set_geometry(wm_heap_ref *ref, size_t pages) {
+    ref->page_bytes = 1u << ref->page_shift;
     ref->max_pages = (wmi_u32)pages;
     ref->page_bits = floor_log2(pages - 1) + 1;
     ref->classes = 0;
@@ -31,16 +32,27 @@ void wmi_set_geometry(wm_heap_ref *ref, size_t pages) {
 }
 
 /* Up to a sixteenth of a page, a slab is one page and wastes under 4% of it. Above that it is the
- * fewest pages that waste nothing: at most 15. A class starts with caches for 1/2,048 of the heap.
- */
+ * fewest pages that waste nothing: at most 15. But where that is over 1/2,048 of the heap, a class
+ * that is little used would hold too much, and it is the fewest that waste at most 1/24. */
+static wmi_u32 slab_pages(const wm_heap_ref *ref, wmi_u32 bytes) {
+    if (bytes <= ref->page_bytes / 16)
+        return 1;
+    const wmi_u32 exact = bytes / (wmi_u32)wmi_least(bytes & (0 - bytes), ref->page_bytes);
+    wmi_u32 pages = exact * 2048 <= ref->max_pages ? exact : 1;
+    while (pages * ref->page_bytes % bytes * 24 > pages * ref->page_bytes ||
+           (pages < exact && pages * ref->page_bytes / bytes < 2))
+        pages++;
+    return pages;
+}
+
+/* A class starts with caches for 1/2,048 of the heap. */
 static wmi_u32 class_entry(const wm_heap_ref *ref, wmi_u32 size_class, wmi_u32 heap_pages) {
     if (size_class >= ref->classes)
         return 1;
-    const wmi_u32 bytes = wmi_class_bytes(size_class), page_bytes = 1u << ref->page_shift;
-    const wmi_u32 pages =
-        bytes > page_bytes / 16 ? bytes / (wmi_u32)wmi_least(bytes & (0 - bytes), page_bytes) : 1;
+    const wmi_u32 bytes = wmi_class_bytes(size_class), pages = slab_pages(ref, bytes);
     const wmi_u32 shard_bits = floor_log2(heap_pages / 2048 / pages);
-    return wmi_entry_with_shard_bits(pages << WMI_ENTRY_PAGES_SHIFT | pages * page_bytes / bytes,
+    return wmi_entry_with_shard_bits(pages << WMI_ENTRY_PAGES_SHIFT |
+                                         pages * ref->page_bytes / bytes,
                                      clamp(shard_bits, 0, ref->max_shard_bits));
 }
 

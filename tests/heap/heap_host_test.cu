@@ -175,7 +175,8 @@ static void statistics_add_up(void) {
         assert_true(size.slot_count >= size.slots_in_use);
         in_slabs += size.slot_count * size.slot_bytes;
     }
-    assert_int_equal(stats.free_page_bytes + in_slabs + 50 * KiB, stats.capacity_bytes);
+    const size_t slab_page_bytes = stats.capacity_bytes - stats.free_page_bytes - 50 * KiB;
+    assert_in_range(in_slabs, slab_page_bytes - slab_page_bytes / 24, slab_page_bytes);
     assert_in_range(stats.largest_free_bytes, 3 * MiB, stats.free_page_bytes - 100 * KiB);
     assert_int_equal(count_disjoint(heap, take_each(heap, 1, stats.largest_free_bytes + 1), 1), 0);
     assert_int_equal(count_disjoint(heap, take_each(heap, 1, stats.largest_free_bytes), 1), 1);

@@ -23,6 +23,19 @@ WMI_DEVICE wmi_u32 wmi_bit_count(wmi_u32 bits) {
     return (wmi_u32)__popc(bits);
 }
 
+/* The same struct of bit fields, which the compiler must now keep in one register. It would
+ * otherwise give each field its own, all through a long search. */
+template <typename Fields>
+WMI_DEVICE Fields wmi_packed(Fields fields) {
+    static_assert(sizeof fields == sizeof(wmi_u32), "it is one word");
+    union {
+        Fields fields;
+        wmi_u32 word;
+    } both = {fields};
+    both.word = wmi_opaque(both.word);
+    return both.fields;
+}
+
 /* Bit i says that word i is not zero. */
 WMI_DEVICE wmi_u32 wmi_nonzero_words(uint4 four) {
     return (four.x != 0) | (four.y != 0) << 1 | (four.z != 0) << 2 | (four.w != 0) << 3;
@@ -58,11 +71,14 @@ WMI_DEVICE wmi_u32 wmi_rank_in(wmi_u32 lanes) {
     return wmi_bit_count(lanes & wmi_lanes_before());
 }
 
+/* A third, since the answer only chooses between two correct paths. */
+WMI_DEVICE bool wmi_few_lanes_are_here(void) {
+    return wmi_bit_count(__activemask()) < 8;
+}
+
 /* Whether so many of `warp` have the same key as the lane before them that sharing atomics would
  * gain more than forming groups costs, some 60 instructions. The same in all of them. */
-WMI_DEVICE bool wmi_worth_grouping(wmi_u32 warp, wmi_u32 key, wmi_u32 always) {
-    if (wmi_bit_count(warp) >= always)
-        return true;
+WMI_DEVICE bool wmi_worth_grouping(wmi_u32 warp, wmi_u32 key) {
     const wmi_u32 enough = 8;
     if (wmi_bit_count(warp) < enough)
         return false;

@@ -11,6 +11,7 @@
 
 enum {
     WMI_SM_BITS = 7,        /* with this many shard bits, an SM has about one cache to itself */
+    WMI_LARGE_GROUP = 8,    /* lanes */
     WMI_KEPT_SHARD_BITS = 3 /* a flush leaves a class at least this many */
 };
 
@@ -23,14 +24,16 @@ WMI_DEVICE wmi_tree wmi_cache_tree(const wm_heap_ref &heap) {
     return {heap.cache_tree, heap.cache_tree + wmi_tree_nodes(bits), 1, 1, bits};
 }
 
-/* The cache for a group of `lanes` lanes. An SM keeps to few of a class's caches, so that its warps
- * touch few pages; but a whole warp uses slabs up so fast that it spreads over at least 8. */
+/* The shard for a group of `lanes` lanes, before it is cut to the class's number of them. An SM
+ * keeps to few, so that its warps touch few pages. But large groups use slabs up so fast that the
+ * warps of an SM spread out even if there are fewer caches than SMs. */
+WMI_DEVICE wmi_u32 wmi_own_shard(wmi_u32 lanes) {
+    return wmi_sm_hint() + wmi_warp_hint() * ((1u << WMI_SM_BITS) + (lanes >= WMI_LARGE_GROUP));
+}
+
 WMI_DEVICE wmi_u32 wmi_choose_cache(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 entry,
-                                    wmi_u32 lanes) {
-    const wmi_u32 bits = wmi_entry_shard_bits(entry);
-    const wmi_u32 warp_bits = max(bits, WMI_SM_BITS + wmi_highest_bit(lanes / 4 | 1)) - WMI_SM_BITS;
-    const wmi_u32 shard = wmi_sm_hint() << warp_bits | (wmi_warp_hint() & ~(~0u << warp_bits));
-    return (shard & ~(~0u << bits)) * heap.classes + size_class;
+                                    wmi_u32 shard) {
+    return (shard & ~(~0u << wmi_entry_shard_bits(entry))) * heap.classes + size_class;
 }
 
 /* The pages that a class's caches can hold. */
@@ -53,28 +56,40 @@ WMI_DEVICE void wmi_set_shard_bits(const wm_heap_ref &heap, wmi_u32 size_class, 
                       found == entry ? changed : found);
 }
 
+/* What a page in a cache costs, where 1 is dear. New slabs may be stranded nearly whole, and at the
+ * start of a burst nothing shows how full the heap will get: so 1/16 of the heap costs 1. Once
+ * memory is being reused, as `word` or the freed pages show, it is 1/11; and 1/7 if the heap has
+ * never been 3/4 full. A heap with no size can grow to make room. */
+WMI_DEVICE float wmi_cost_of_cached_page(const wm_heap_ref &heap, wmi_u64 word) {
+    const wmi_u32 pages = wmi_mapped_pages(heap);
+    if (heap.automatic)
+        return __fdividef(12.f, (float)min(2 * pages + 8192, heap.max_pages));
+    const wmi_u32 freed = wmi_load(wmi_own_epoch_shard(heap));
+    const bool was_full = wmi_load(&wmi_opaque(heap.record)->peak_pages) * 4 > pages * 3;
+    const bool reuses = (wmi_cache_reserved(word) > 0 && !wmi_cache_is_dense(word)) ||
+                        freed > pages / 8 / WMI_EPOCH_SHARDS;
+    return __fdividef(!reuses ? 16.f : was_full ? 11.f : 7.f, (float)pages);
+}
+
 /* Called by a group of `lanes` lanes that found its cache locked, as `word`. The queue's length is
- * measured in refills, whenever it passes a power of two. With x the share of the heap that caches
- * could then hold, the class doubles its caches from 1/32 + (12 x)^4 refills on: that is 1 at 8%,
- * and 16 at 17%. A queue of more than 8 slabs is cut to that at once. */
+ * measured in refills, whenever it passes a power of two. With x the cost of all that caches could
+ * then hold, the class doubles its caches from 1/8 + x^4 refills on. So x seldom passes 2. A queue
+ * of more than 8 slabs is cut to that at once. */
 WMI_DEVICE void wmi_spread_if_queued(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 entry,
                                      wmi_u64 word, wmi_u32 lanes) {
     const wmi_u32 slot_count = wmi_entry_slots(entry), reserved = wmi_cache_reserved(word);
     const wmi_u32 ahead = wmi_cache_taken(word) - reserved, queue = ahead + lanes;
-    const wmi_u32 refill = reserved ? max(reserved, slot_count * 8 / 16) : slot_count;
+    const wmi_u32 refill = reserved ? max(reserved, slot_count / 2) : slot_count;
     const wmi_u32 bits = wmi_entry_shard_bits(entry);
-    if ((ahead ^ queue) < ahead || queue * 32 < refill || bits >= heap.max_shard_bits)
+    if (word & WMI_FLUSHING || (ahead ^ queue) < ahead || queue * 8 < refill ||
+        bits >= heap.max_shard_bits)
         return;
     const wmi_u32 doublings = wmi_highest_bit(queue >> wmi_highest_bit(slot_count * 8) | 2);
     const wmi_u32 wider = min(bits + doublings, heap.max_shard_bits);
-    const int held = (int)(wmi_load(heap.cache_pages) - wmi_cache_capacity(entry) +
-                           wmi_cache_capacity(wmi_entry_with_shard_bits(entry, wider)));
-    /* A heap with no size can grow to make room for them. */
-    const wmi_u32 pages = wmi_mapped_pages(heap);
-    const wmi_u32 room = heap.automatic ? min(2 * pages + 8192, heap.max_pages) : pages;
-    const float x = __fdividef((float)12 * (float)max(held, 0), (float)room);
-    if ((float)(queue >> (doublings - 1)) >=
-        (float)refill * (__fdividef(1.f, (float)32) + x * x * x * x))
+    const wmi_u32 own = wmi_cache_capacity(wmi_entry_with_shard_bits(entry, wider));
+    const int held = (int)(wmi_load(heap.cache_pages) - wmi_cache_capacity(entry) + own);
+    const float x = (float)max(held, 0) * wmi_cost_of_cached_page(heap, word);
+    if ((float)(queue >> (doublings - 1)) >= (float)refill * (0.125f + x * x * x * x))
         wmi_set_shard_bits(heap, size_class, entry, wider);
 }
 
@@ -114,7 +129,7 @@ WMI_DEVICE bool wmi_flush_cache(const wm_heap_ref &heap, wmi_u32 cache) {
     const wmi_u64 seen = wmi_load(heap.caches + cache);
     if (wmi_cache_is_locked(seen) || !wmi_cache_is_open(seen))
         return false;
-    const wmi_u64 word = atomicOr(heap.caches + cache, 1ull << 63);
+    const wmi_u64 word = atomicOr(heap.caches + cache, WMI_FLUSHING);
     if (wmi_cache_is_locked(word))
         return false;
     wmi_acquire(); /* released in wmi_fill_cache */

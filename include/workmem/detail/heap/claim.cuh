@@ -47,12 +47,10 @@ WMI_DEVICE wmi_u32 wmi_in_next_window(wmi_u32 slot, wmi_u32 last_window) {
                                                  : slot % WMI_WINDOW_SLOTS;
 }
 
-/* A vacant slot in the window of slot `guess`: the nth, for n = guess % 128, going round. So lanes
- * with different guesses choose different slots while there are enough, and a row if there is one.
- * If the window is full it gives WMI_NO_SLOT_BIT, or with `scan` first tries each of the others. */
-WMI_DEVICE wmi_u32 wmi_choose_slot(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 guess,
-                                   wmi_u32 last_window, bool scan) {
-    wmi_u32 n = guess % WMI_WINDOW_SLOTS, first = guess - n;
+/* The bits of the window that starts at slot `first`. If it is full and `scan` is set, `first`
+ * moves on to one that is not, if any is. */
+WMI_DEVICE uint4 wmi_read_window(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 &first,
+                                 wmi_u32 last_window, bool scan) {
     uint4 taken = wmi_load_four(wmi_slot_word(heap, page, first));
     WMI_NO_UNROLL
     for (wmi_u32 left = last_window;
@@ -60,6 +58,29 @@ WMI_DEVICE wmi_u32 wmi_choose_slot(const wm_heap_ref &heap, wmi_u32 page, wmi_u3
         first = wmi_in_next_window(first, last_window);
         taken = wmi_peek_four(wmi_slot_word(heap, page, first));
     }
+    return taken;
+}
+
+/* A vacant slot for the request that took slot number `n`, in few instructions; or WMI_NO_SLOT_BIT.
+ */
+WMI_DEVICE wmi_u32 wmi_any_vacant_slot(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 n,
+                                       wmi_u32 last_window) {
+    wmi_u32 first = wmi_scattered_guess(n, last_window) / WMI_WINDOW_SLOTS * WMI_WINDOW_SLOTS;
+    const uint4 taken = wmi_read_window(heap, page, first, last_window, true);
+    const uint4 vacant = make_uint4(~taken.x, ~taken.y, ~taken.z, ~taken.w);
+    if (wmi_nonzero_words(vacant) == 0)
+        return WMI_NO_SLOT_BIT;
+    const wmi_u32 word = wmi_bit_after(wmi_nonzero_words(vacant) * 0x11111111u, n) % 4;
+    return first + word * 32 + wmi_bit_after(wmi_word_of(vacant, word), n * 11);
+}
+
+/* A vacant slot in the window of slot `guess`: the nth, for n = guess % 128, going round. So lanes
+ * with different guesses choose different slots while there are enough, and a row if there is one.
+ * WMI_NO_SLOT_BIT if wmi_read_window finds none. */
+WMI_DEVICE wmi_u32 wmi_choose_slot(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 guess,
+                                   wmi_u32 last_window, bool scan) {
+    wmi_u32 n = guess % WMI_WINDOW_SLOTS, first = guess - n;
+    const uint4 taken = wmi_read_window(heap, page, first, last_window, scan);
     const wmi_u32 low = wmi_bit_count(~taken.x) + wmi_bit_count(~taken.y);
     const wmi_u32 vacant = low + wmi_bit_count(~taken.z) + wmi_bit_count(~taken.w);
     if (vacant == 0)
@@ -80,22 +101,20 @@ WMI_DEVICE wmi_u32 wmi_claim_row(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 
     wmi_u32 *word = wmi_slot_word(heap, page, first);
     const wmi_u32 row = wmi_low_bits(count), spilled = __funnelshift_l(row, 0, first);
     const wmi_u32 low = atomicOr(word, row << first % 32);
-    const wmi_u32 high = spilled ? (wmi_u32)atomicOr(word + 1, spilled) : 0;
+    const wmi_u32 high = count > 1 && spilled ? (wmi_u32)atomicOr(word + 1, spilled) : 0;
     return __funnelshift_r(low, high, first) & row;
 }
 
 /* Sets a vacant bit for each lane that has a slot reserved (`needy`) in the slab at `page`, and
- * returns its slot; other lanes get `guess`. If `dense`, a lane first tries slot `guess` itself,
- * without a look.
+ * returns its slot; other lanes get `guess`.
  *
  * Each attempt moves on a window, going round. They end because the reservation keeps a bit vacant
  * for each lane, which is missed only if a rival claims it and another is freed. */
 WMI_DEVICE wmi_u32 wmi_claim_slot(const wm_heap_ref &heap, wmi_u32 warp, wmi_u32 group, bool needy,
-                                  wmi_u32 page, wmi_u32 guess, bool dense, wmi_u32 last_window) {
+                                  wmi_u32 page, wmi_u32 guess, wmi_u32 last_window) {
     wmi_retry<2>([&](wmi_u32 turn) {
-        wmi_u32 slot = needy ? guess : WMI_NO_SLOT_BIT;
-        if (needy && (turn > 0 || !dense))
-            slot = wmi_choose_slot(heap, page, guess, last_window, turn < 2);
+        const wmi_u32 slot =
+            needy ? wmi_choose_slot(heap, page, guess, last_window, turn < 2) : WMI_NO_SLOT_BIT;
         const bool was_set = wmi_update_slot_bit(
             heap, warp, group, page, slot,
             [](wmi_u32 *word, wmi_u32 bits) -> wmi_u32 { return atomicOr(word, bits); });

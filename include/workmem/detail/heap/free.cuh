@@ -60,17 +60,19 @@ WMI_DEVICE size_t wmi_place_bytes(const wm_heap_ref &heap, wmi_place place) {
  * reads memory (see retry.cuh).
  *
  * No fence stands between the lanes' ANDs of their bits and the leader's add to the slab's state.
- * None is needed. An AND is a read-modify-write, and the add depends on its answer, through the
- * ballot. All that could harm it, the next slab's zeroing of that word and its claims, is atomic
- * too, and depends on reading that add. So an AND that came after one of those would read from its
- * own consequence: a cycle of answers and dependencies, which PTX's no-thin-air axiom rules out. A
- * lane that has reserved the slot and reads the old bit merely looks again. */
+ * None is needed. An AND is a read-modify-write, and the add depends on its answer, directly
+ * or through the shuffle and the ballot, which is communication between threads. All that could
+ * harm it, the next slab's zeroing of that word and its claims, is a strong access too, and depends
+ * on reading that add. So an AND that came after one of those would read from its own consequence:
+ * a cycle of answers and dependencies, which PTX's no-thin-air axiom rules out. A lane that has
+ * reserved the slot and reads the old bit merely looks again. */
 WMI_DEVICE wmi_u32 wmi_release_memory(const wm_heap_ref &heap, const void *memory) {
     const wmi_u32 warp = wmi_active_lanes();
     __syncwarp(warp);
     const wmi_u64 state = wmi_state_at(heap, memory); /* it arrives while the fence waits */
-    const bool grouped =
-        wmi_worth_grouping(warp, (wmi_u32)((wmi_u64)memory >> heap.page_shift), 16);
+    /* Even with mixed sizes, half a warp saves enough atomics by grouping. */
+    const bool grouped = wmi_bit_count(warp) >= 16 ||
+                         wmi_worth_grouping(warp, (wmi_u32)((wmi_u64)memory >> heap.page_shift));
     wmi_release(); /* the contents; acquired in wmi_claim_slot or wmi_close_slab */
     const wmi_place place = wmi_place_of(heap, memory, state);
     const bool valid = place.misuse == WMI_NO_MISUSE, in_slab = valid && place.slot_bytes;

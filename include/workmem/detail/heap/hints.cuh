@@ -34,7 +34,7 @@ WMI_DEVICE wmi_u32 wmi_summary_shift(wmi_hints hints) {
 }
 
 WMI_DEVICE wmi_u32 *wmi_hint_summary(const wm_heap_ref &heap, wmi_hints hints, wmi_u32 leaf) {
-    return heap.summaries +
+    return wmi_opaque(heap.summaries) +
            (hints.set * heap.set_summaries + (leaf & ((1u << wmi_summary_shift(hints)) - 1)));
 }
 
@@ -56,6 +56,7 @@ WMI_DEVICE void wmi_drop_hint(const wm_heap_ref &heap, wmi_hints hints, wmi_u32 
 /* Removes a hint at random from among 4,096 pages, and returns its page. WMI_NONE if those have
  * none, and WMI_STALE_HINT if another look may still find one. Rivals may get the same page. */
 WMI_DEVICE wmi_u32 wmi_take_hint(const wm_heap_ref &heap, wmi_hints hints) {
+    hints.pages = wmi_opaque(hints.pages);
     const wmi_u32 random = wmi_random(), shift = wmi_summary_shift(hints);
     wmi_u32 leaf = random & ((1u << shift) - 4);
     const uint4 four = wmi_load_four(wmi_hint_summary(heap, hints, leaf));

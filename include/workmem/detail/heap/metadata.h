@@ -43,9 +43,8 @@ enum {
 enum { WMI_LARGEST_CLASS_PAGES = 8, WMI_CLASS_TABLE_WORDS = 128 };
 
 WMI_BOTH wmi_u32 wmi_class_bytes(wmi_u32 size_class) {
-    if (size_class < 8)
-        return (size_class + 1) * 16;
-    return (size_class % 8 + 9) << (size_class / 8 + 3);
+    const wmi_u32 doublings = size_class < 8 ? 0 : size_class / 8 - 1;
+    return (size_class - doublings * 8 + 1) * 16 << doublings;
 }
 
 /* A class's entry in the class table is   shard bits:8 | pages:8 | slots:16.   The last two are its
@@ -142,6 +141,8 @@ WMI_BOTH wmi_u32 wmi_bitmap_shard_bits(wmi_u32 page_bits, bool automatic) {
  * `dense` is a guess that the vacant slots are the slab's first, so that request n gets slot n. */
 enum { WMI_OPEN_SHIFT = 24, WMI_DENSE_SHIFT = 25, WMI_RESERVED_SHIFT = 26, WMI_TAKEN_SHIFT = 39 };
 
+#define WMI_FLUSHING (1ull << 63) /* a flush locks a cache by setting this bit of `taken` */
+
 /* An open cache's. */
 WMI_BOTH wmi_u64 wmi_cache_word(wmi_u32 page, bool dense, wmi_u32 reserved, wmi_u32 taken) {
     return (wmi_u64)taken << WMI_TAKEN_SHIFT | (wmi_u64)reserved << WMI_RESERVED_SHIFT |
@@ -213,7 +214,8 @@ typedef struct wmi_line {
 typedef struct wmi_heap_status {
     wmi_u32 pages;    /* mapped now: a multiple of 32 */
     wmi_u32 pressure; /* 0, or 1, 2, 3 if under 1/8, 1/16, 1/32 of them were lately free */
-    wmi_u32 padding[30];
+    wmi_u32 crowded;  /* whether over 5/8 of them were lately taken */
+    wmi_u32 padding[29];
 } wmi_heap_status;
 
 /* Pages in use. */
@@ -253,7 +255,7 @@ typedef struct wm_heap_ref {
     wmi_heap_record *record; /* these two stay first in every release, to report a mismatch */
     wmi_u32 layout;
 
-    wmi_u32 page_shift;
+    wmi_u32 page_shift, page_bytes;
     wmi_u32 max_pages; /* a multiple of 32 */
     wmi_u32 growable;
     wmi_u32 automatic;      /* it also grows while kernels run */

@@ -6,9 +6,10 @@
 #include "grow.cuh"
 #include "reserve.cuh"
 
-/* What a leader tries, in order, flushing the caches after each failure. If caches were still open
- * at the end, it starts again, for three rounds in all. In a heap with no size, the first round
- * is only a guess at a free place: searches and flushes are in vain if it is about to grow. */
+/* What a leader tries, in order, flushing the caches after each failure. If at the end caches were
+ * still open, or pages have been freed, it starts again, for three rounds in all. In a heap with no
+ * size, the first round is only a guess at a free place: searches and flushes are in vain if it is
+ * about to grow. */
 enum {
     WMI_OWN_CLASS,
     WMI_OWN_CLASS_AGAIN,
@@ -35,7 +36,7 @@ struct wmi_request {
     wmi_u64 word;
     wmi_u32 entry;
     wmi_u32 cache : 20, size_class : 8, step : 4;
-    bool unserved, claimed;
+    bool unserved;
 };
 
 enum wmi_grant { WMI_OWN_SLOTS, WMI_BORROWED, WMI_WHOLE_RUN, WMI_NO_GRANT };
@@ -74,24 +75,27 @@ WMI_DEVICE bool wmi_borrows(const wm_heap_ref &heap, const wmi_request &request)
 }
 
 /* A group that fills a slab by itself has no use for a cache. */
-WMI_DEVICE void wmi_add_to_cache(const wm_heap_ref &heap, wmi_request &request, wmi_u32 lanes) {
+WMI_DEVICE void wmi_add_to_cache(const wm_heap_ref &heap, wmi_request &request, wmi_u32 lanes,
+                                 wmi_u32 shard) {
     request.word = wmi_empty_grant();
     if (lanes >= wmi_entry_slots(request.entry))
         return;
-    const wmi_u32 cache = wmi_choose_cache(heap, request.size_class, request.entry, lanes);
+    const wmi_u32 cache = wmi_choose_cache(heap, request.size_class, request.entry, shard);
     request.cache = cache;
     request.word = atomicAdd(heap.caches + cache, (wmi_u64)lanes << WMI_TAKEN_SHIFT);
 }
 
 /* Waits for the refill that a leader is queued behind. If `quick` it may give up, and stay queued.
- * The wait ends because the lock's holder is at work on the refill. */
+ * The wait ends because the lock's holder is at work on the refill, and its store shows even if the
+ * cache is locked again at once: by its page, or as the queue starts afresh. */
 template <bool quick>
 WMI_DEVICE void wmi_wait_for_refill(const wm_heap_ref &heap, wmi_request &request) {
     wmi_spread_if_queued(heap, request.size_class, request.entry, request.word,
                          wmi_bit_count(request.group));
     const auto refilled = [&](wmi_u32) {
         const wmi_u64 now = wmi_load(heap.caches + request.cache);
-        return (wmi_u32)now != (wmi_u32)request.word || !wmi_cache_is_locked(now);
+        return (wmi_u32)now != (wmi_u32)request.word || now <= request.word ||
+               !wmi_cache_is_locked(now);
     };
     if (quick && !wmi_unrolled<WMI_QUICK_POLLS>(refilled))
         return;
@@ -102,20 +106,27 @@ WMI_DEVICE void wmi_wait_for_refill(const wm_heap_ref &heap, wmi_request &reques
 }
 
 WMI_DEVICE wmi_wanted wmi_wanted_by(const wmi_request &request) {
-    return {request.size_class, 0, wmi_holds_lock(request), wmi_bit_count(request.group), false};
+    const bool holds_lock = wmi_holds_lock(request);
+    return {request.size_class,
+            wmi_bit_count(request.group),
+            holds_lock,
+            wmi_cache_is_open(request.word),
+            holds_lock,
+            false,
+            0};
 }
 
 /* Grants a leader's group what it has found, and unlocks its cache: with the rest if `for_cache`.
  */
 WMI_DEVICE void wmi_accept(const wm_heap_ref &heap, wmi_request &request, wmi_supply found,
-                           bool for_cache) {
+                           wmi_wanted wanted) {
     const wmi_u32 page = found.reserved.page;
-    const wmi_u32 kept = min(wmi_bit_count(request.group), found.reserved.count);
+    const wmi_u32 kept = min((wmi_u32)wanted.lanes, found.reserved.count);
     const bool dense =
         found.source != WMI_OLD_SLAB || (kept > 0 && wmi_starts_vacant(heap, found.reserved));
-    if (wmi_holds_lock(request)) {
-        const bool fills = for_cache && found.source != WMI_NEW_RUN;
-        wmi_fill_cache(heap, request.cache, wmi_cache_is_open(request.word),
+    if (wanted.holds_lock) {
+        const bool fills = wanted.for_cache && found.source != WMI_NEW_RUN;
+        wmi_fill_cache(heap, request.cache, wanted.cache_is_open,
                        {page, fills ? found.reserved.count : 0}, dense, fills ? kept : 0);
     }
     const wmi_grant kind = found.source == WMI_NEW_RUN  ? WMI_WHOLE_RUN
@@ -130,19 +141,19 @@ WMI_DEVICE void wmi_accept(const wm_heap_ref &heap, wmi_request &request, wmi_su
 WMI_DEVICE bool wmi_refill_quickly(const wm_heap_ref &heap, wmi_request &request) {
     if (wmi_is_queued(request))
         return true;
-    const wmi_wanted wanted = wmi_wanted_by(request);
-    const bool opens_cache = wanted.for_cache && !wmi_cache_is_open(request.word);
-    const wmi_supply found = wmi_reserve_quickly(heap, request.entry, opens_cache, wanted);
+    const wmi_wanted wanted = wmi_packed(wmi_wanted_by(request));
+    const wmi_supply found = wmi_reserve_quickly(heap, request.entry, wanted);
     if (found.reserved.count > 0)
-        wmi_accept(heap, request, found, wanted.for_cache);
+        wmi_accept(heap, request, found, wanted);
     return found.reserved.count > 0;
 }
 
 /* After a step has found nothing: flushes the caches, and says whether to give up. */
-WMI_DEVICE bool wmi_give_up(const wm_heap_ref &heap, wmi_request &request) {
-    if (request.step == WMI_LAST_STEP)
+WMI_DEVICE bool wmi_give_up(const wm_heap_ref &heap, wmi_request &request, wmi_u32 pages) {
+    if (pages > heap.max_pages || request.step == WMI_LAST_STEP)
         return true;
-    if (!wmi_flush_caches(heap) && request.step % WMI_STEPS_IN_ROUND == WMI_LARGER_CLASS)
+    if (!wmi_flush_caches(heap) && request.step % WMI_STEPS_IN_ROUND == WMI_LARGER_CLASS &&
+        pages >= wmi_known_shortage(heap))
         return true;
     request.step++;
     return false;
@@ -156,18 +167,19 @@ WMI_DEVICE wmi_u32 wmi_pages_for(const wm_heap_ref &heap, size_t bytes) {
 
 /* A heap with no size grows under pressure, and rather than lend a larger slot. Each time that it
  * has grown the request starts again, so that ends when the heap no longer can. */
-WMI_DEVICE void wmi_grow_if_short(const wm_heap_ref &heap, wmi_request &request, size_t bytes) {
+WMI_DEVICE void wmi_grow_if_short(const wm_heap_ref &heap, wmi_request &request, wmi_u32 pages) {
     const bool last_resort = request.step % WMI_STEPS_IN_ROUND == WMI_LARGER_CLASS;
     if ((request.step > 0 || (!wmi_is_queued(request) && wmi_pressure(heap))) &&
-        wmi_grow(heap, last_resort ? wmi_pages_for(heap, bytes) : 0, request.step > 0))
+        wmi_grow(heap, last_resort ? pages : 0, request.step > 0))
         request.step = 0;
 }
 
-/* One step of a leader's search for `bytes`. It holds no lock when it returns. */
-WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, size_t bytes,
+/* One step of a leader's search for what `pages` pages would hold. It holds no lock when it
+ * returns. */
+WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, wmi_u32 pages,
                            wmi_u32 alignment) {
     if (heap.automatic)
-        wmi_grow_if_short(heap, request, bytes);
+        wmi_grow_if_short(heap, request, pages);
     wmi_wanted wanted = wmi_wanted_by(request);
     wanted.only_guesses = heap.automatic && request.step == 0;
     const bool borrows = wmi_borrows(heap, request), queued = wmi_is_queued(request);
@@ -177,19 +189,19 @@ WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, size_t
         return;
     /* With no pages to be had, a queue behind an empty cache would fail one leader at a time, and a
      * cache that was opened would only have to be flushed again. */
-    const wmi_u32 shortage = wmi_known_shortage(heap), pages = wmi_pages_for(heap, bytes);
+    const wmi_u32 shortage = wmi_known_shortage(heap);
     if (queued && pages < shortage)
         return;
-    wanted.for_cache &= pages < shortage || wmi_cache_is_open(request.word);
+    wanted.for_cache &= pages < shortage || wanted.cache_is_open;
+    wanted = wmi_packed(wanted);
 
     const wmi_supply found =
         borrows ? wmi_reserve_larger(heap, alignment, wanted)
                 : wmi_reserve_or_open(heap, request.entry, pages, shortage, wanted);
-    wmi_accept(heap, request, found, wanted.for_cache);
+    wmi_accept(heap, request, found, wmi_packed(wanted));
     if (found.reserved.count == 0 && heap.automatic && request.step == 0)
         request.step = WMI_STEPS_IN_ROUND;
-    else if (found.reserved.count == 0 &&
-             (wmi_pages_for(heap, bytes) > heap.max_pages || wmi_give_up(heap, request)))
+    else if (found.reserved.count == 0 && wmi_give_up(heap, request, pages))
         request.word = wmi_grant_word(WMI_NO_GRANT, 0, true, 32);
 }
 

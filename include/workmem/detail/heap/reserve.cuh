@@ -41,58 +41,72 @@ WMI_DEVICE wmi_supply wmi_open_pages(const wm_heap_ref &heap, wmi_u32 page, wmi_
 
 /* The usual refill, with no loop: a partial slab, or else one new page. It leaves all else to
  * wmi_reserve_or_open, and so do refills that would open a cache under pressure. */
-WMI_DEVICE wmi_supply wmi_reserve_quickly(const wm_heap_ref &heap, wmi_u32 entry, bool opens_cache,
+WMI_DEVICE wmi_supply wmi_reserve_quickly(const wm_heap_ref &heap, wmi_u32 entry,
                                           wmi_wanted wanted) {
     const wmi_u32 pages = wmi_mapped_pages(heap), pressure = wmi_pressure(heap);
+    const bool crowded = wmi_is_crowded(heap);
     wmi_reservation reused = {WMI_NONE, 0};
-    if (wmi_entry_slots(entry) > 1 && !(opens_cache && pressure))
+    if (wmi_entry_slots(entry) > 1 && !(wanted.for_cache && !wanted.cache_is_open && pressure))
         reused = wmi_reserve_partial(heap, pages, wanted);
-    if (reused.page != WMI_NONE || pressure || wmi_entry_pages(entry) != 1)
+    /* After a lost race for a slab, a new page costs less than another look, if there is room. */
+    if (reused.count > 0 || (reused.page != WMI_NONE && crowded) || pressure ||
+        wmi_entry_pages(entry) != 1)
         return wmi_reused(reused);
     const wmi_u32 page = wmi_take_page_of_shard<true>(heap, pages, wmi_random());
     return page == WMI_NONE ? wmi_reused(reused) : wmi_open_pages(heap, page, 1, wanted);
 }
 
-/* Slots of the class, or a run of `least` pages. Unless `may_open`, only slots that are free now.
- * `shortage` is what wmi_known_shortage gave. The loop ends as the length falls to `least`. */
+/* How far a search for a slab or a run has got. */
+struct wmi_progress {
+    wmi_u32 length : 28; /* in pages, to try for next */
+    wmi_u32 has_slabs : 1;
+    wmi_u32 reuses : 1;    /* it looks for free slots first */
+    wmi_u32 has_pages : 1; /* no shortage rules out new ones */
+    wmi_u32 searches : 1;  /* the guesses have failed even for the least length */
+};
+
+/* Slots of the class, or a run of `least` pages. `shortage` is what wmi_known_shortage gave. The
+ * loops end as the length falls to `least`. */
 WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry, wmi_u32 least,
                                           wmi_u32 shortage, wmi_wanted wanted) {
-    const bool has_slabs = wmi_entry_slots(entry) > 1;
-    wmi_u32 length = max(wmi_entry_pages(entry), least);
+    const wmi_u32 usual = max(wmi_entry_pages(entry), least), pressure = wmi_pressure(heap);
+    wmi_progress now = {usual, wmi_entry_slots(entry) > 1, false, least < shortage, false};
+    while (now.length >= shortage && now.length > least)
+        now.length = max((now.length + 1u) / 2, least);
+    now.reuses = now.has_slabs && (pressure > 0 || usual >= shortage);
+    wanted.sixteenths = usual < shortage ? 4 >> pressure : 0;
+    now = wmi_packed(now), wanted = wmi_packed(wanted);
+
     /* A look covers 4,096 pages, where long slabs are few, and costly to miss. */
     WMI_NO_UNROLL
-    for (wmi_u32 looks = 0; has_slabs && least < shortage && looks < 3; looks++) {
+    for (wmi_u32 looks = 0; now.has_slabs && now.has_pages && looks < 3; looks++) {
         const wmi_reservation found = wmi_reserve_partial(heap, wmi_mapped_pages(heap), wanted);
         if (found.count > 0)
             return wmi_reused(found);
-        if (found.page == WMI_NONE && length == 1)
+        if (found.page == WMI_NONE && now.length == 1)
             break;
     }
-
-    const wmi_u32 pressure = wmi_pressure(heap);
-    wanted.sixteenths = least < shortage ? 4 >> pressure : 0;
-    bool reuses = has_slabs && (pressure > 0 || least >= shortage), guessed_least = false;
-    while (length >= shortage && length > least)
-        length = max((length + 1) / 2, least), reuses = true, wanted.sixteenths = 0;
-    const bool has_pages = least < shortage;
     for (;;) {
-        if (reuses)
-            if (const wmi_reservation found = wmi_reserve_any(heap, wanted); found.count > 0)
+        if (wmi_packed(now).reuses)
+            if (const wmi_reservation found = wmi_reserve_any(heap, wmi_packed(wanted));
+                found.count > 0)
                 return wmi_reused(found);
-        if (!has_pages)
+        now = wmi_packed(now);
+        if (!now.has_pages)
             return wmi_reused({WMI_NONE, 0});
 
-        const wmi_u32 page = guessed_least ? wmi_search_pages(heap, least)
-                             : length == 1
+        const wmi_u32 page = now.searches ? wmi_search_pages(heap, least)
+                             : now.length == 1
                                  ? wmi_take_page(heap, wmi_mapped_pages(heap), wanted.only_guesses)
-                                 : wmi_take_run(heap, length, length == least);
+                                 : wmi_take_run(heap, now.length, now.length == least);
+        now = wmi_packed(now), wanted = wmi_packed(wanted);
         if (page != WMI_NONE)
-            return wmi_open_pages(heap, page, length, wanted);
-        if (guessed_least || wanted.only_guesses)
+            return wmi_open_pages(heap, page, now.length, wanted);
+        if (now.searches || wanted.only_guesses)
             return wmi_reused({WMI_NONE, 0});
-        guessed_least = length == least;
-        length = max((length + 1) / 2, least);
-        reuses = has_slabs;
+        now.searches = now.length == least;
+        now.length = max((now.length + 1u) / 2, least);
+        now.reuses = now.has_slabs;
         wanted.sixteenths = 0;
     }
 }

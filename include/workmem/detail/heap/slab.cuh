@@ -25,10 +25,13 @@ WMI_DEVICE wmi_tree wmi_slab_tree(const wm_heap_ref &heap, wmi_u32 size_class) {
             wmi_opaque(heap.page_bits)};
 }
 
-/* A slab is partial, and worth a refill, once a quarter of it is free. A steady heap then keeps its
- * slabs 80 to 88% full. */
-WMI_DEVICE wmi_u32 wmi_partial_threshold(wmi_u32 slot_count) {
-    return (slot_count * 4 + 15) / 16;
+/* Whether a slab has just become partial, and so worth a refill. With room, waiting until half of
+ * it is free makes refills rare. A quarter keeps the slabs of a crowded heap 80 to 88% full. */
+WMI_DEVICE bool wmi_became_partial(const wm_heap_ref &heap, wmi_u32 slot_count, wmi_u32 before,
+                                   wmi_u32 now) {
+    const wmi_u32 half = (slot_count + 1) / 2, quarter = (slot_count + 3) / 4;
+    return before < half &&
+           (now >= half || (before < quarter && now >= quarter && wmi_is_crowded(heap)));
 }
 
 /* Makes a slab, with every slot reserved for the caller, of pages that the caller has taken. */
@@ -67,18 +70,17 @@ WMI_DEVICE wmi_u32 wmi_add_free_slots(const wm_heap_ref &heap, wmi_reservation f
     const wmi_u64 state = atomicAdd(heap.states + page, (wmi_u64)freed.count) + freed.count;
     const wmi_u32 size_class = wmi_state_tag(state) - 1;
     const wmi_u32 now = wmi_slab_free(state), before = now - freed.count;
-    const wmi_u32 partial = wmi_partial_threshold(wmi_slab_slots(state));
     WMI_ASSERT(size_class < heap.classes && now <= wmi_slab_slots(state));
     WMI_ASSERT((state >> WMI_BACK_SHIFT & 0xff) == 0);
 
     if (now == wmi_slab_slots(state) && wmi_close_slab(heap, page, state)) {
         if (before > 0)
             wmi_tree_remove(wmi_slab_tree(heap, size_class), page);
-        if (before >= partial)
+        if (before * 4 >= wmi_slab_slots(state))
             wmi_drop_hint(heap, wmi_partial_slabs(size_class, wmi_mapped_pages(heap)), page);
         return wmi_slab_pages(state);
     }
-    if (before < partial && now >= partial)
+    if (wmi_became_partial(heap, wmi_slab_slots(state), before, now))
         wmi_add_hint(heap, wmi_partial_slabs(size_class, wmi_mapped_pages(heap)), page);
     if (before == 0)
         wmi_tree_add(wmi_slab_tree(heap, size_class), page);
@@ -93,13 +95,14 @@ WMI_DEVICE void wmi_unreserve(const wm_heap_ref &heap, wmi_reservation unused) {
         wmi_give_pages(heap, unused.page, emptied);
 }
 
-/* How many free slots a request wants of one slab. */
+/* What a leader is looking for. */
 struct wmi_wanted {
     wmi_u32 size_class : 8;
-    wmi_u32 sixteenths : 7; /* of the slab must be free, and at least one slot */
-    wmi_u32 for_cache : 1;  /* it takes all that are; otherwise one for each lane */
-    wmi_u32 lanes : 16;
-    bool only_guesses; /* at where new pages are, with no search */
+    wmi_u32 lanes : 8;
+    wmi_u32 holds_lock : 1, cache_is_open : 1;
+    wmi_u32 for_cache : 1;    /* it takes all that a slab has free; otherwise one for each lane */
+    wmi_u32 only_guesses : 1; /* at where new pages are, with no search */
+    wmi_u32 sixteenths : 12;  /* of an old slab must be free, and at least one slot */
 };
 
 WMI_DEVICE wmi_u32 wmi_free_slots_of_class(wmi_u64 state, wmi_u32 size_class) {

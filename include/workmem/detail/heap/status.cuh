@@ -23,6 +23,10 @@ WMI_DEVICE wmi_u32 wmi_pressure(const wm_heap_ref &heap) {
     return wmi_load(&heap.status[wmi_replica()].pressure);
 }
 
+WMI_DEVICE bool wmi_is_crowded(const wm_heap_ref &heap) {
+    return wmi_load(&heap.status[wmi_replica()].crowded) != 0;
+}
+
 /* With fewer pages free than this, a heap is under pressure. One with no size then grows, and so
  * needs less: 1/32 of it, and 384 pages or a quarter of it. */
 WMI_DEVICE wmi_u32 wmi_spare_pages(const wm_heap_ref &heap, wmi_u32 pages) {
@@ -34,14 +38,20 @@ WMI_DEVICE wmi_u32 wmi_spare_pages(const wm_heap_ref &heap, wmi_u32 pages) {
 WMI_DEVICE void wmi_note_usage(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 used) {
     wmi_u32 *peak = &wmi_opaque(heap.record)->peak_pages;
     const wmi_u32 old_peak = wmi_load(peak), old_pressure = wmi_pressure(heap);
+    const bool was_crowded = wmi_is_crowded(heap);
     used = min(used, pages);
     if (used > old_peak)
         wmi_red_max(peak, used);
     const wmi_u32 left = pages - used, spare = wmi_spare_pages(heap, pages);
     const wmi_u32 pressure = (left < spare) + (left * 2 < spare) + (left * 4 < spare);
+    const bool crowded = used * 8 > pages * 5;
+    if (pressure == old_pressure && crowded == was_crowded)
+        return;
     WMI_NO_UNROLL
-    for (wmi_u32 replica = 0; pressure != old_pressure && replica < WMI_REPLICAS; replica++)
+    for (wmi_u32 replica = 0; replica < WMI_REPLICAS; replica++) {
         wmi_store(&wmi_opaque(heap.status)[replica].pressure, pressure);
+        wmi_store(&wmi_opaque(heap.status)[replica].crowded, (wmi_u32)crowded);
+    }
 }
 
 /* Adds to the usage, and returns what it was. Atomics read it faster than loads, as it is hot. */
@@ -66,10 +76,14 @@ WMI_DEVICE void wmi_count_freed(const wm_heap_ref &heap, wmi_usage less) {
         wmi_red_add(&usage->single, 0 - less.single);
 }
 
+WMI_DEVICE wmi_u32 *wmi_own_epoch_shard(const wm_heap_ref &heap) {
+    return &wmi_opaque(heap.counters)->free_epoch[wmi_sm_hint() % WMI_EPOCH_SHARDS].word;
+}
+
 /* Pages that are freed, or claimed in vain, end every shortage that was noted before. */
 WMI_DEVICE void wmi_raise_free_epoch(const wm_heap_ref &heap) {
     wmi_release(); /* the cleared bits of the page bitmap; acquired in wmi_free_epoch */
-    wmi_red_add(&wmi_opaque(heap.counters)->free_epoch[wmi_sm_hint() % WMI_EPOCH_SHARDS].word, 1u);
+    wmi_red_add(wmi_own_epoch_shard(heap), 1u);
 }
 
 WMI_DEVICE wmi_u32 wmi_free_epoch(const wm_heap_ref &heap) {
