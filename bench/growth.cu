@@ -1,4 +1,5 @@
-/* growth/: a heap with no size (the variant workmem) beside a fixed heap of 16 GiB.
+/* growth/: a heap with no size (the variant workmem) beside a fixed heap of 16 GiB, and one of 2
+ * GiB where that is at most half full.
  *
  *     first              the first launch of a burst on a new heap: the median of 5 heaps
  *     burst, age, churn  later launches, as in the cases of those names; then the memory that the
@@ -108,6 +109,11 @@ void race(const char *kind, double (*run)(const any_heap &, void **, sizes), siz
     const any_heap fixed(ROOM);
     bench_row(name, "fixed", run(fixed, blocks, size), "us");
     fixed.close();
+    if (live < 1024.0 * MiB) {
+        const any_heap smaller(2048 * MiB);
+        bench_row(name, "fixed-2GiB", run(smaller, blocks, size), "us");
+        smaller.close();
+    }
     const any_heap growing(0);
     bench_row(name, "workmem", run(growing, blocks, size), "us");
     bench_row(memory_name, "workmem", (double)(growing.free_before - bench_free_bytes()) / MiB,
