@@ -163,12 +163,27 @@ typedef struct wm_kernel {
     const void *wmi_symbol;
 } wm_kernel;
 
+/* The cudaKernel_t of CUDA 12.4 is no CUkernel, and the driver refuses it. So before 12.8 this
+ * finds the current device's CUfunction instead. */
+#define WMI_FINDS_FUNCTIONS (CUDART_VERSION < 12080)
+static inline cudaError_t wmi_find_kernel(cudaKernel_t *handle, const void *symbol) {
+#if WMI_FINDS_FUNCTIONS
+    cudaFunction_t function = NULL;
+    const cudaError_t error = cudaGetFuncBySymbol(&function, symbol);
+    *handle = (cudaKernel_t)function;
+    return error;
+#else
+    return cudaGetKernel(handle, symbol);
+#endif
+}
+
 static inline wm_kernel wmi_kernel(const void *symbol, const cudaKernel_t found[2],
                                    cudaError_t error) {
     if (error != cudaSuccess)
         cudaGetLastError(); /* wm_plan_create will report it */
-    const wm_kernel kernel = {found[0],         found[1],        0,     WMI_SPACE_CHECKED,
-                              WMI_SPACE_LAYOUT, (unsigned)error, symbol};
+    const wm_kernel kernel = {
+        found[0],        found[1], WMI_FINDS_FUNCTIONS, WMI_SPACE_CHECKED, WMI_SPACE_LAYOUT,
+        (unsigned)error, symbol};
     return kernel;
 }
 
@@ -181,9 +196,9 @@ static inline wm_kernel wmi_kernel(const void *symbol, const cudaKernel_t found[
  * Errors:  none; wm_plan_create reports a symbol that is no kernel. */
 static inline wm_kernel wm_kernel_of(const void *general, const void *on_chip) {
     cudaKernel_t found[2] = {NULL, NULL};
-    cudaError_t error = cudaGetKernel(&found[0], general);
+    cudaError_t error = wmi_find_kernel(&found[0], general);
     if (error == cudaSuccess && on_chip)
-        error = cudaGetKernel(&found[1], on_chip);
+        error = wmi_find_kernel(&found[1], on_chip);
     return wmi_kernel(general, found, error);
 }
 

@@ -10,7 +10,7 @@ struct wm_shared_space;
 template <class Kernel>
 static inline cudaError_t wmi_get_kernel(cudaKernel_t *handle, Kernel *kernel) {
 #if CUDART_VERSION < 13000 /* Early CUDA 12's typed overload does not take a function. */
-    return cudaGetKernel(handle, (const void *)kernel);
+    return wmi_find_kernel(handle, (const void *)kernel);
 #else
     return cudaGetKernel(handle, kernel);
 #endif
