@@ -39,7 +39,8 @@ if(CUDAToolkit_FOUND)
         string(COMPARE EQUAL "${nvcc_status}" 0 has_nvcc)
     endif()
     option(WORKMEM_LISTS "Build workmem::lists, which needs nvcc" ${has_nvcc})
-    add_custom_target(workmem_libraries DEPENDS workmem workmem_shared) # what an install needs
+    add_custom_target(workmem_libraries) # what an install needs
+    add_dependencies(workmem_libraries workmem workmem_shared)
     if(WORKMEM_LISTS OR WORKMEM_DEVELOP)
         include(cmake/lists.cmake)
         add_dependencies(workmem_libraries workmem_lists workmem_lists_shared)
