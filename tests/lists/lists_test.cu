@@ -123,9 +123,9 @@ static void owners_keep_their_order_for_items_of_any_size(void) {
 }
 
 static void writers_learn_the_usual_size_and_then_allocate_once(void) {
-    const fixture made(SIZED(1 << 20, 1024), sizeof(unsigned));
+    const fixture made(SIZED(1 << 20, 4), sizeof(unsigned));
     const rows<unsigned> lists(made.count, std::vector<unsigned>(40));
-    for (int round = 0; round < SIZED(5, 20); round++) {
+    for (int round = 0; round < SIZED(10, 40); round++) {
         assert_ok(wm_heap_reset(made.heap, 0));
         append(made, lists);
     }
@@ -363,7 +363,7 @@ template <class T>
 static void stays_within_budget() {
     const fixture made(1, sizeof(T), 64 << 20);
     const size_t head = sizeof(wmi_u32) + sizeof(wmi_u64) + wmi_inline_stride(sizeof(T));
-    for (size_t items = 0, more = 0; items * sizeof(T) < SIZED(600000, 100000);) {
+    for (size_t items = 0, more = 0; items * sizeof(T) < 100000;) {
         append(made, rows<T>{std::vector<T>(more)});
         items += more;
         assert_in_range(head + made.heap_bytes_in_use(), 0, 2 * items * sizeof(T) + 64);

@@ -22,11 +22,11 @@ WMI_DEVICE wmi_u64 wmi_presize(const wm_lists_ref &lists, wmi_u64 link, wmi_u32 
     return segment ? segment : link;
 }
 
-/* One list in 32 moves the guess a step towards its size, so that it settles at the median. Any
- * value is correct, so updates may be lost. */
+/* One list in 512 moves the guess a step towards its size, so that it settles at the median. No
+ * more, as every warp reads that word. Any value is correct, so updates may be lost. */
 WMI_DEVICE void wmi_learn_size(const wm_lists_ref &lists, wmi_u32 list, wmi_u32 size,
                                wmi_u32 item_bytes) {
-    if ((list ^ list / 32) % 32 != 0)
+    if ((list ^ list / 512) % 512 != 0)
         return;
     const wmi_u32 usual = wmi_load(lists.wmi_usual_size), step = usual / 32 + 1;
     if (size != usual)
