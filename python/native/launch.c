@@ -1,0 +1,84 @@
+/* A launch from Python in one call with one argument, since ctypes charges for each. */
+#include "common/context.h"
+#include "common/error.h"
+#include "workspace/kernel.h"
+
+#include <string.h>
+
+enum { MOST_PARAMETERS = 255, CAPTURED = -1 };
+
+static const char call[] = "workmem";
+
+/* _native.py repeats these two. */
+typedef struct wmi_py_function {
+    wmi_context context;
+    CUfunction function;
+    size_t count;
+    size_t sizes[MOST_PARAMETERS];
+} wmi_py_function;
+
+/* The values of the kernel's arguments follow it, with no padding. A plan adds the first itself. */
+typedef struct wmi_py_launch_header {
+    const wmi_py_function *function;
+    wm_plan *plan; /* if set, it decides the block, the shared memory and `cooperative` */
+    cudaStream_t stream;
+    dim3 grid, block;
+    unsigned shared_bytes, cooperative;
+} wmi_py_launch_header;
+
+/* Finds the sizes of the parameters of `handle`, a kernel in the current context. */
+WMI_API wm_status wmi_py_examine(wmi_py_function *found, void *handle, int is_function) {
+    WMI_TRY(wmi_context_current(call, &found->context));
+    if (!wmi_cu.FuncGetParamInfo)
+        return wmi_fail(WM_ERROR_UNSUPPORTED,
+                        "%s: checking a kernel's arguments needs a driver for CUDA 12.4 (R550) or "
+                        "later",
+                        call);
+    found->function = handle;
+    if (!is_function)
+        WMI_TRY(wmi_driver(call, "loading the kernel",
+                           wmi_cu.KernelGetFunction(&found->function, handle)));
+    size_t offset, size;
+    for (found->count = 0; /* The driver has no call for the count, but refuses the next index. */
+         wmi_cu.FuncGetParamInfo(found->function, found->count, &offset, &size) == CUDA_SUCCESS;) {
+        if (found->count == MOST_PARAMETERS)
+            return wmi_fail(WM_ERROR_ARGUMENT, "%s: a kernel may have %d parameters at most", call,
+                            MOST_PARAMETERS);
+        found->sizes[found->count++] = size;
+    }
+    return WM_OK;
+}
+
+static wm_status launch_without_plan(const wmi_py_launch_header *job, void **arguments) {
+    if (!job->grid.x || !job->grid.y || !job->grid.z)
+        return WM_OK;
+    const wmi_instance kernel = {.function = job->function->function};
+    const wm_plan_options options = {.cooperative = job->cooperative};
+    wmi_context_scope scope;
+    WMI_TRY(wmi_context_enter(call, &job->function->context, &scope));
+    const wm_status status = wmi_instance_launch(
+        call, &kernel, job->grid, job->block, job->shared_bytes, job->stream, &options, arguments);
+    wmi_context_leave(&scope);
+    return status;
+}
+
+/* Returns a wm_status, or CAPTURED for a success that went into a graph. */
+WMI_API int wmi_py_launch(char *packet) {
+    wmi_py_launch_header job;
+    memcpy(&job, packet, sizeof job);
+    void *arguments[MOST_PARAMETERS];
+    size_t count = 0, offset = sizeof job;
+    for (size_t i = job.plan ? 1 : 0; i < job.function->count; i++) {
+        arguments[count++] = packet + offset;
+        offset += job.function->sizes[i];
+    }
+    const wm_status status = job.plan
+                                 ? wm_plan_launch(job.plan, job.grid, job.stream, arguments, count)
+                                 : launch_without_plan(&job, arguments);
+    enum cudaStreamCaptureStatus capture;
+    if (status == WM_OK && job.stream &&
+        (!wmi_succeeds(cudaStreamIsCapturing(job.stream, &capture)) ||
+         capture != cudaStreamCaptureStatusNone))
+        return CAPTURED;
+    return status;
+}
