@@ -9,15 +9,22 @@
  *     WORKMEM_HEAP_SIZE=512M                           does too; of the two, the larger counts
  *     WORKMEM_STATS=1                                  prints the heap's statistics at exit
  *
+ * Under NVRTC, include it first, and make the heap yourself. Copy its wm_heap_ref to the module's
+ * variable `wm_dropin_heap` before the first launch; until then every request gets NULL.
+ *
  * NVIDIA does not support replacing the device's operator new. */
 #ifndef WORKMEM_DROPIN_CUH
 #define WORKMEM_DROPIN_CUH
 
 #include "dropin.h"
 
+#ifdef __CUDACC_RTC__
+#include "detail/dropin/operators.cuh"
+#else
 #include "detail/dropin/host_hooks.h"
 #ifdef __CUDACC__
 #include "detail/dropin/host_file.h"
+#endif
 #endif
 
 #endif

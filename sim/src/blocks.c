@@ -1,4 +1,5 @@
 /* Which blocks are resident, on which SM, and their shared memory. */
+#include "runtime.h"
 #include "threads.h"
 
 #include <link.h>
@@ -22,13 +23,18 @@ static char *window;
 static size_t window_bytes;
 static sim_block *entered;
 
-static int find_window(struct dl_phdr_info *program, size_t size, void *unused) {
-    (void)size, (void)unused;
-    window = program->dlpi_tls_data;
-    for (int i = 0; i < program->dlpi_phnum; i++)
-        if (program->dlpi_phdr[i].p_type == PT_TLS)
-            window_bytes = program->dlpi_phdr[i].p_memsz;
-    return 1; /* the program itself comes first */
+/* The kernels are linked with the simulator: into the program, or into a library that it loads. */
+static int find_window(struct dl_phdr_info *object, size_t size, void *own_variable) {
+    (void)size;
+    for (int i = 0; i < object->dlpi_phnum; i++) {
+        const size_t bytes = object->dlpi_phdr[i].p_memsz;
+        if (object->dlpi_phdr[i].p_type == PT_TLS &&
+            (uintptr_t)own_variable - (uintptr_t)object->dlpi_tls_data < bytes) {
+            window = object->dlpi_tls_data;
+            window_bytes = bytes;
+        }
+    }
+    return window != NULL;
 }
 
 size_t sim_static_shared_bytes(void) {
@@ -148,7 +154,7 @@ static void start_block(sim_grid *grid, int sm) {
 
 void sim_admit_blocks(void) {
     if (!window)
-        dl_iterate_phdr(find_window, NULL);
+        dl_iterate_phdr(find_window, &sim_current_device);
     /* Grids take turns. Each round starts a block or is the last. */
     for (bool admitted = true; admitted;) {
         admitted = false;

@@ -7,13 +7,21 @@
 #include "../../heap.cuh"
 
 /* All zero until the file is bound, and then every request gets NULL. */
+#ifdef __CUDACC_RTC__
+extern "C" {
+__constant__ wm_heap_ref wm_dropin_heap; /* The module's loader finds it by name. */
+}
+#define wmi_dropin_heap wm_dropin_heap
+#else
 static __constant__ wm_heap_ref wmi_dropin_heap;
+#endif
 
 /* Seen by the host's pass, these would make nvcc replace the host's own with stubs that exit. */
 #ifdef __CUDA_ARCH__
 
 #pragma nv_diagnostic push
 #pragma nv_diag_suppress 177 /* declared but never referenced */
+#pragma nv_diag_suppress 541 /* NVRTC declares the aligned operator new noexcept */
 #pragma nv_diag_suppress 984 /* operator new with internal linkage */
 
 /* Calls, like the built-in ones: a program may have hundreds of call sites. */
@@ -34,11 +42,19 @@ static __device__ __noinline__ void wmi_dropin_free(void *memory) {
         wmi_dropin_free(memory);                                                                   \
     }
 
+#ifdef __CUDACC_RTC__
+#define WMI_AS_DECLARED
+#else
+#define WMI_AS_DECLARED noexcept /* by glibc */
+#endif
+
 extern "C" {
-static __device__ void *malloc(size_t bytes) noexcept {
+static __device__ void *malloc(size_t bytes) WMI_AS_DECLARED {
     return wmi_dropin_allocate(bytes, 16);
 }
-WMI_DEALLOCATOR(free)
+static __device__ void free(void *memory) WMI_AS_DECLARED {
+    wmi_dropin_free(memory);
+}
 /* What __nv_aligned_device_malloc and cuda::std::aligned_alloc call. */
 WMI_ALLOCATOR(__nv_aligned_device_malloc_impl, alignment, size_t alignment)
 WMI_ALLOCATOR(__cuda_syscall_aligned_malloc, alignment, size_t alignment)
