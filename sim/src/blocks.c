@@ -1,5 +1,4 @@
 /* Which blocks are resident, on which SM, and their shared memory. */
-#include "runtime.h"
 #include "threads.h"
 
 #include <link.h>
