@@ -1,9 +1,8 @@
-/* The few CUDA calls that the package needs beside the library's own, so that it depends on no
- * framework. Each works in the context that it is given, and invalidates no graph capture. */
+/* Memory, streams and graphs, so that the package depends on no framework for them. */
+#include "package.h"
+
 #include "common/capture.h"
-#include "common/context.h"
 #include "common/error.h"
-#include "common/graph_watch.h"
 #include "common/memory.h"
 
 #include <workmem/arena.h>
@@ -23,15 +22,15 @@ WMI_API const size_t wmi_py_heap_ref_bytes = sizeof(wm_heap_ref);
 WMI_API const size_t wmi_py_lists_ref_bytes = sizeof(wm_lists_ref);
 WMI_API const size_t wmi_py_arena_ref_bytes = sizeof(wm_arena_ref);
 
-WMI_API wm_status wmi_py_get_context(wmi_context *context) {
+wm_status wmi_py_get_context(wmi_context *context) {
     return wmi_context_current(call, context);
 }
 
-WMI_API wm_status wmi_py_allocate(const wmi_context *context, void **memory, size_t bytes) {
+wm_status wmi_py_allocate(const wmi_context *context, void **memory, size_t bytes) {
     RETURN_IN_CONTEXT(wmi_cuda(call, "allocating device memory", cudaMalloc(memory, bytes)));
 }
 
-WMI_API wm_status wmi_py_free(const wmi_context *context, void *memory) {
+wm_status wmi_py_free(const wmi_context *context, void *memory) {
     wmi_context_scope scope;
     WMI_TRY(wmi_context_push(call, context, &scope));
     const wm_status status = wmi_wait_and_free(call, memory);
@@ -39,8 +38,7 @@ WMI_API wm_status wmi_py_free(const wmi_context *context, void *memory) {
     return status;
 }
 
-WMI_API wm_status wmi_py_write(const wmi_context *context, void *to, const void *from,
-                               size_t bytes) {
+wm_status wmi_py_write(const wmi_context *context, void *to, const void *from, size_t bytes) {
     RETURN_IN_CONTEXT(wmi_write_now(call, to, from, bytes));
 }
 
@@ -49,11 +47,11 @@ static wm_status wait_for(cudaStream_t stream) {
     return wmi_cuda(call, "waiting for the stream", cudaStreamSynchronize(stream));
 }
 
-WMI_API wm_status wmi_py_wait_for_stream(const wmi_context *context, cudaStream_t stream) {
+wm_status wmi_py_wait_for_stream(const wmi_context *context, cudaStream_t stream) {
     RETURN_IN_CONTEXT(wait_for(stream));
 }
 
-WMI_API wm_status wmi_py_wait_for_device(const wmi_context *context) {
+wm_status wmi_py_wait_for_device(const wmi_context *context) {
     RETURN_IN_CONTEXT(wmi_wait_for_device(call));
 }
 
@@ -64,8 +62,8 @@ static wm_status read_now(void *to, const void *from, size_t bytes, cudaStream_t
     return wait_for(stream);
 }
 
-WMI_API wm_status wmi_py_read(const wmi_context *context, void *to, const void *from, size_t bytes,
-                              cudaStream_t stream) {
+wm_status wmi_py_read(const wmi_context *context, void *to, const void *from, size_t bytes,
+                      cudaStream_t stream) {
     RETURN_IN_CONTEXT(read_now(to, from, bytes, stream));
 }
 
@@ -80,15 +78,11 @@ static wm_status order(cudaStream_t first, cudaStream_t second) {
     return wmi_cuda(call, "waiting for an array's stream", error);
 }
 
-/* Makes `second` wait for what is now on `first`. */
-WMI_API wm_status wmi_py_order(const wmi_context *context, cudaStream_t first,
-                               cudaStream_t second) {
+wm_status wmi_py_order(const wmi_context *context, cudaStream_t first, cudaStream_t second) {
     RETURN_IN_CONTEXT(order(first, second));
 }
 
-/* Gives the device that holds `memory`: the context's own if it is managed or mapped host memory,
- * and -1 if no kernel can reach it. */
-WMI_API wm_status wmi_py_locate(const wmi_context *context, const void *memory, int *device) {
+wm_status wmi_py_locate(const wmi_context *context, const void *memory, int *device) {
     struct cudaPointerAttributes found;
     WMI_TRY(wmi_cuda(call, "looking up an array", cudaPointerGetAttributes(&found, memory)));
     const bool reachable =
@@ -97,19 +91,18 @@ WMI_API wm_status wmi_py_locate(const wmi_context *context, const void *memory, 
     return WM_OK;
 }
 
-WMI_API wm_status wmi_py_capture_status(const wmi_context *context, cudaStream_t stream,
-                                        enum cudaStreamCaptureStatus *capture) {
+wm_status wmi_py_capture_status(const wmi_context *context, cudaStream_t stream,
+                                enum cudaStreamCaptureStatus *capture) {
     RETURN_IN_CONTEXT(
         wmi_cuda(call, "querying the stream", cudaStreamIsCapturing(stream, capture)));
 }
 
-WMI_API wm_status wmi_py_watch_graph(const wmi_context *context, cudaStream_t stream,
-                                     wmi_graph_watch **watch) {
+wm_status wmi_py_watch_graph(const wmi_context *context, cudaStream_t stream,
+                             wmi_graph_watch **watch) {
     RETURN_IN_CONTEXT(wmi_graph_watch_begin(call, stream, watch));
 }
 
-/* Ends the watch if its graph is gone, and says whether it was. */
-WMI_API int wmi_py_graph_ended(wmi_graph_watch *watch) {
+int wmi_py_graph_ended(wmi_graph_watch *watch) {
     if (!wmi_graph_is_gone(watch))
         return 0;
     wmi_graph_watch_end(watch);

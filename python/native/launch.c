@@ -1,33 +1,14 @@
 /* A launch from Python in one call with one argument, since ctypes charges for each. */
-#include "common/context.h"
+#include "package.h"
+
 #include "common/error.h"
 #include "workspace/kernel.h"
 
 #include <string.h>
 
-enum { MOST_PARAMETERS = 255, CAPTURED = -1 };
-
 static const char call[] = "workmem";
 
-/* _native.py repeats these two. */
-typedef struct wmi_py_function {
-    wmi_context context;
-    CUfunction function;
-    size_t count;
-    size_t sizes[MOST_PARAMETERS];
-} wmi_py_function;
-
-/* The values of the kernel's arguments follow it, with no padding. A plan adds the first itself. */
-typedef struct wmi_py_launch_header {
-    const wmi_py_function *function;
-    wm_plan *plan; /* if set, it decides the block, the shared memory and `cooperative` */
-    cudaStream_t stream;
-    dim3 grid, block;
-    unsigned shared_bytes, cooperative;
-} wmi_py_launch_header;
-
-/* Finds the sizes of the parameters of `handle`, a kernel in the current context. */
-WMI_API wm_status wmi_py_examine(wmi_py_function *found, void *handle, int is_function) {
+wm_status wmi_py_examine(wmi_py_function *found, void *handle, int is_function) {
     WMI_TRY(wmi_context_current(call, &found->context));
     if (!wmi_cu.FuncGetParamInfo)
         return wmi_fail(WM_ERROR_UNSUPPORTED,
@@ -62,8 +43,7 @@ static wm_status launch_without_plan(const wmi_py_launch_header *job, void **arg
     return status;
 }
 
-/* Returns a wm_status, or CAPTURED for a success that went into a graph. */
-WMI_API int wmi_py_launch(char *packet) {
+int wmi_py_launch(char *packet) {
     wmi_py_launch_header job;
     memcpy(&job, packet, sizeof job);
     void *arguments[MOST_PARAMETERS];
