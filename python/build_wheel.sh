@@ -12,7 +12,7 @@ if [ ! -f "$tools/complete" ]; then
     micromamba create -q -y -p "$tools" --override-channels -c conda-forge cuda-nvcc-impl=12.4 \
         cuda-cudart-static=12.4 gxx_linux-64=12 sysroot_linux-64=2.28
     python3 -m venv "$tools/python"
-    "$tools/python/bin/pip" install --quiet auditwheel patchelf
+    "$tools/python/bin/pip" install --quiet auditwheel patchelf wheel
     touch "$tools/complete"
 fi
 
@@ -22,8 +22,9 @@ CC=$compilers-gcc CUDAHOSTCXX=$compilers-g++ CUDACXX=$tools/bin/nvcc \
     pip wheel --no-deps --wheel-dir "$away" "$root" \
     --config-settings=cmake.define.CUDAToolkit_ROOT="$tools/targets/x86_64-linux" \
     --config-settings=cmake.define.CMAKE_CUDA_COMPILER="$tools/bin/nvcc" "$@"
+
 # conda's compilers record their own folder as a search path.
-wheel=$(echo "$away"/*.whl)
-python -m zipfile --extract "$wheel" "$away/files"
-patchelf --print-rpath "$away/files/workmem/libworkmem.so"
-auditwheel repair --plat manylinux_2_28_x86_64 --wheel-dir "$root/dist" "$wheel"
+python -m wheel unpack --dest "$away/files" "$away"/*.whl
+patchelf --remove-rpath "$away"/files/*/workmem/libworkmem.so
+python -m wheel pack --dest-dir "$away" "$away"/files/*
+auditwheel repair --plat manylinux_2_28_x86_64 --wheel-dir "$root/dist" "$away"/*.whl

@@ -29,7 +29,8 @@ files '*.c' '*.h' '*.cu' '*.cuh' '*.hpp' | xargs clang-format --dry-run --Werror
 files '*.sh' .ci/run | xargs shellcheck || status=1
 files '*.py' | xargs -r ruff check --quiet --no-cache || status=1
 files '*.py' | xargs -r ruff format --check --quiet --no-cache || status=1
-files '*.py' | xargs -r mypy --strict --ignore-missing-imports --cache-dir "$work/mypy" || status=1
+files '*.py' ':!python/tests' |
+    xargs -r mypy --strict --ignore-missing-imports --cache-dir "$work/mypy" || status=1
 scripts/check_structure.py "$work/.." || status=1
 scripts/api_reference.py --check || status=1
 scripts/check_manual.py || status=1

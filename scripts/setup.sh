@@ -30,6 +30,7 @@ fi
 need_command g++ g++
 need_library cmocka libcmocka-dev
 need_library stb libstb-dev
+python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
 
 has_cuda_tool() { command -v "$1" >/dev/null || [ -x "${CUDA_HOME:-/usr/local/cuda}/bin/$1" ]; }
 cuda_tools=
@@ -45,7 +46,6 @@ if [ "${1-}" = --lint ]; then
     need_command clang++-22 clang-22
     need_command shellcheck shellcheck
     need_command jq jq
-    python3 -c 'import ensurepip' 2>/dev/null || missing="$missing python3-venv"
 fi
 
 as_root=

@@ -17,7 +17,10 @@ __global__ void histogram(Space space, const int *keys, int count, unsigned *out
 """
 
 kernel = workmem.cupy.RawKernel(SOURCE, "histogram")
-for bins in (1_000, 1_000_000):  # One kernel serves both: in shared memory, and past it.
+for bins in (
+    1_000,
+    1_000_000,
+):  # One kernel serves both: in shared memory, and past it.
     keys = np.random.default_rng(1).integers(bins, size=10_000_000, dtype=np.int32)
     out = cp.empty(bins, cp.uint32)
     with workmem.Plan(kernel, 256, workmem.reduction("u4", bins)) as plan:

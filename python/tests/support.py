@@ -31,16 +31,20 @@ def require_gpu():
         pytest.skip("needs a GPU", allow_module_level=True)
 
 
+def source_of(name):
+    """One kernel alone, since each that allocates takes seconds to compile."""
+    (text,) = (part for part in SOURCE.split("\n\n") if f"void {name}(" in part)
+    return f"#include <workmem/workmem.cuh>\n{text}"
+
+
 @functools.cache
-def _module():
-    return workmem.Module(SOURCE)
-
-
 def kernel(name):
     if not SIMULATED:
-        return _module().get_function(name)
+        return workmem.Module(source_of(name)).get_function(name)
     address = ctypes.cast(getattr(lib, name), c_void_p)
-    return workmem.Kernel(name, [address], _source.declarations(SOURCE)[name].parameters)
+    return workmem.Kernel(
+        name, [address], _source.declarations(SOURCE)[name].parameters
+    )
 
 
 def to_device(values, dtype=None):
@@ -62,11 +66,16 @@ class Packed:
     """An array that has only DLPack."""
 
     def __init__(self, view):
-        self.__dlpack__, self.__dlpack_device__ = view.__dlpack__, view.__dlpack_device__
+        self.__dlpack__, self.__dlpack_device__ = (
+            view.__dlpack__,
+            view.__dlpack_device__,
+        )
 
 
 def cuda(simulators, drivers, *arguments):
-    library, name = (lib, simulators) if SIMULATED else (ctypes.CDLL("libcuda.so.1"), drivers)
+    library, name = (
+        (lib, simulators) if SIMULATED else (ctypes.CDLL("libcuda.so.1"), drivers)
+    )
     assert getattr(library, name)(*arguments) == 0, name
 
 
@@ -93,7 +102,13 @@ class Graph:
         finally:
             cuda("cudaStreamEndCapture", "cuStreamEndCapture", stream, byref(graph))
         made = byref(self.executable)
-        cuda("cudaGraphInstantiate", "cuGraphInstantiateWithFlags", made, graph, ctypes.c_uint64())
+        cuda(
+            "cudaGraphInstantiate",
+            "cuGraphInstantiateWithFlags",
+            made,
+            graph,
+            ctypes.c_uint64(),
+        )
         cuda("cudaGraphDestroy", "cuGraphDestroy", graph)
 
     def run(self):

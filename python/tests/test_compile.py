@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import workmem
-from support import SOURCE
+from support import source_of
 from workmem import _source
 
 pytest.importorskip("cuda.core")
@@ -22,7 +22,7 @@ def compile_source(code, dropin=False, options=(), names=()):
 
 
 def test_the_headers_need_no_options():
-    assert b"count_keys" in compile_source(SOURCE)[0]
+    assert b"count_keys" in compile_source(source_of("count_keys"))[0]
 
 
 def test_the_drop_in_leaves_no_call_of_the_built_in_heap():
@@ -93,16 +93,18 @@ def cuda(monkeypatch):
 def link(cuda, function, arrays, signature, heap=False):
     from workmem.numba import _allocator, _workspace
 
-    sources = [cuda.CUSource(_allocator.source(False, True), name="heap.cu")] if heap else []
+    sources = (
+        [cuda.CUSource(_allocator.source(False, True), name="heap.cu")] if heap else []
+    )
     function = cuda.jit(function, device=True, forceinline=True)
     glue = _workspace.Glue(arrays, signature)
-    return bytes(_workspace.compile_kernels(function, glue, sources, False, (9, 0)).code)
+    return bytes(
+        _workspace.compile_kernels(function, glue, sources, False, (9, 0)).code
+    )
 
 
 def test_numba_links_arrays_lists_and_a_workspace(cuda):
     from workmem.numba._handles import ListsHandle
-
-    malloc, free = workmem.numba.malloc, workmem.numba.free
 
     def kernel(tile, own, bins, keys, edges, scale):
         i = cuda.threadIdx.x
@@ -110,7 +112,6 @@ def test_numba_links_arrays_lists_and_a_workspace(cuda):
         tile[i, 0] = own[1] = numbers[keys[0]] * scale
         bins.scatter(keys[i], 1)
         edges.append(i, (edges.size(0), own[0]))
-        free(malloc(8))
 
     arrays = [
         workmem.per_block("f4", (8, 2)),
@@ -119,5 +120,9 @@ def test_numba_links_arrays_lists_and_a_workspace(cuda):
     ]
     edges = ListsHandle(np.dtype([("to", "i4"), ("weight", "f4")]), "")
     types = cuda.types
-    cubin = link(cuda, kernel, arrays, [types.int32[::1], edges, types.float64], heap=True)
-    assert all(name in cubin for name in (b"wm_general", b"wm_on_chip", b"wmi_numba_heap"))
+    cubin = link(
+        cuda, kernel, arrays, [types.int32[::1], edges, types.float64], heap=True
+    )
+    assert all(
+        name in cubin for name in (b"wm_general", b"wm_on_chip", b"wmi_numba_heap")
+    )

@@ -5,7 +5,7 @@ import gc
 import numpy as np
 import pytest
 import workmem
-from support import SOURCE, require_gpu
+from support import require_gpu, source_of
 
 require_gpu()
 cp = pytest.importorskip("cupy")
@@ -41,7 +41,9 @@ def test_a_plan_takes_the_instance_that_suits_it():
     cp.ndarray(1, cp.int32, module.get_global("added")).fill(10)
     out = cp.zeros(1, cp.int32)
     for length, expected in ((10, 11), (1_000_000, 10)):
-        workmem.Plan(module.get_function("which<int>"), 1, workmem.per_block("f4", length))(1, out)
+        workmem.Plan(
+            module.get_function("which<int>"), 1, workmem.per_block("f4", length)
+        )(1, out)
         assert out[0] == expected
     with pytest.raises(ValueError, match="no kernel absent"):
         module.get_function("absent")
@@ -50,7 +52,9 @@ def test_a_plan_takes_the_instance_that_suits_it():
 def test_cupys_own_kernels_take_handles_and_plans():
     options = (f"-I{workmem.get_include()}", "-std=c++17")
     with workmem.Arena(alignment=4) as arena:
-        cp.RawKernel(SOURCE, "append", options)((1,), (8,), (arena.ref, np.float32(1)))
+        cp.RawKernel(source_of("append"), "append", options)(
+            (1,), (8,), (arena.ref, np.float32(1))
+        )
         view = arena.view("f4")
     arrays = cp.asarray(view), cp.from_dlpack(view)
     assert {array.data.ptr for array in arrays} == {view._address}
@@ -58,12 +62,20 @@ def test_cupys_own_kernels_take_handles_and_plans():
     gc.collect()
     assert [array.sum() for array in arrays] == [28, 28]
     values = cp.arange(32, dtype=cp.int32)
-    workmem.Plan(cp.RawKernel(SOURCE, "reverse", options), 32, workmem.per_block("i4", 32))(1, values)
+    workmem.Plan(
+        cp.RawKernel(source_of("reverse"), "reverse", options),
+        32,
+        workmem.per_block("i4", 32),
+    )(1, values)
     assert values[0] == 31
 
 
 def test_the_current_stream_is_used_and_bad_arrays_are_refused():
-    plan = workmem.Plan(workmem.cupy.RawKernel(SOURCE, "reverse"), 32, workmem.per_block("i4", 32))
+    plan = workmem.Plan(
+        workmem.cupy.RawKernel(source_of("reverse"), "reverse"),
+        32,
+        workmem.per_block("i4", 32),
+    )
     values = cp.arange(64, dtype=cp.int32)
     cp.cuda.Device().synchronize()
     with cp.cuda.Stream(non_blocking=True) as stream:
@@ -91,8 +103,10 @@ def test_lists_come_out_as_a_matrix():
     heap = workmem.Heap(memory=cp.empty(8 << 20, cp.uint8))
     lists = workmem.Lists(heap, 40, cp.int32)
     assert workmem.cupy.csr_matrix(lists).nnz == 0
-    workmem.cupy.RawKernel(SOURCE, "count_down")(1, 40, (lists,))
-    assert np.array_equal(workmem.cupy.csr_matrix(lists).get().toarray(), np.tri(40, k=-1))
+    workmem.cupy.RawKernel(source_of("count_down"), "count_down")(1, 40, (lists,))
+    assert np.array_equal(
+        workmem.cupy.csr_matrix(lists).get().toarray(), np.tri(40, k=-1)
+    )
     with pytest.raises(ValueError, match="outside 0 to 9"):
         workmem.cupy.csr_matrix(lists, 10)
     entries = workmem.Lists(heap, 3, np.dtype("i4,f8", align=True))
@@ -105,8 +119,14 @@ def test_cuda_core_takes_a_handle_by_pointer():
     device = core.Device()
     device.set_current()
     stream = device.create_stream()
-    options = core.ProgramOptions(arch=f"sm_{device.arch}", include_path=workmem.get_include())
-    kernel = core.Program(SOURCE, "c++", options).compile("cubin").get_kernel("free_twice")
+    options = core.ProgramOptions(
+        arch=f"sm_{device.arch}", include_path=workmem.get_include()
+    )
+    kernel = (
+        core.Program(source_of("free_twice"), "c++", options)
+        .compile("cubin")
+        .get_kernel("free_twice")
+    )
     with workmem.Heap() as heap:
         core.launch(stream, core.LaunchConfig(grid=1, block=1), kernel, heap.ptr)
         with pytest.raises(workmem.MisuseError, match="double free"):

@@ -15,7 +15,9 @@ ROOT = Path(__file__).parents[2]
 
 
 def python(code):
-    return subprocess.check_output([sys.executable, "-c", code], text=True, cwd="/").split()
+    return subprocess.check_output(
+        [sys.executable, "-c", code], text=True, cwd="/"
+    ).split()
 
 
 def test_importing_needs_no_framework():
@@ -28,7 +30,9 @@ def test_importing_needs_no_framework():
 
 def test_the_wheel_has_one_library_and_the_librarys_version():
     names = [file.name for file in metadata.files("workmem")]
-    assert [name for name in names if ".so" in name or name.endswith(".a")] == ["libworkmem.so"]
+    assert [name for name in names if ".so" in name or name.endswith(".a")] == [
+        "libworkmem.so"
+    ]
     assert "py.typed" in names
     assert metadata.version("workmem") == workmem.__version__
     assert "Tag: py3-none-" in metadata.distribution("workmem").read_text("WHEEL")
@@ -37,7 +41,9 @@ def test_the_wheel_has_one_library_and_the_librarys_version():
 def test_public_names_have_docstrings():
     for name in set(workmem.__all__) - {"__version__"}:
         public = getattr(workmem, name)
-        members = [m for n, m in vars(public).items() if n[0] != "_" and inspect.isfunction(m)]
+        members = [
+            m for n, m in vars(public).items() if n[0] != "_" and inspect.isfunction(m)
+        ]
         assert all(each.__doc__ for each in (public, *members)), name
 
 
@@ -64,7 +70,9 @@ def call_facts():
 
 
 def test_structs_constants_and_calls_match_the_headers():
-    facts = [f"WM_{name} == {value:d}" for name, value in _native.WM.__members__.items()]
+    facts = [
+        f"WM_{name} == {value:d}" for name, value in _native.WM.__members__.items()
+    ]
     facts += [f"sizeof(wmi_py_launch_header) == {_native.LAUNCH_HEADER.size}"]
     facts += [f"CAPTURED == {_native.CAPTURED}", *struct_facts(), *call_facts()]
     source = """
@@ -74,7 +82,20 @@ def test_structs_constants_and_calls_match_the_headers():
         template <class... P> constexpr size_t count(wm_status(P...)) { return sizeof...(P); }
         template <size_t N, class... P> std::tuple_element_t<N, std::tuple<P...>> nth(wm_status(P...));
         template <class T> using bare = std::remove_cv_t<std::remove_pointer_t<T>>;
-    """ + "".join(f"static_assert({fact}, \"{fact}\");\n" for fact in facts)
-    folders = [workmem.get_include(), ROOT / "src", ROOT / "python/native", ROOT / "sim/include"]
-    command = [os.environ.get("CXX", "c++"), "-std=c++17", "-fsyntax-only", "-xc++", "-"]
-    subprocess.run(command + [f"-I{f}" for f in folders], input=source, text=True, check=True)
+    """ + "".join(f'static_assert({fact}, "{fact}");\n' for fact in facts)
+    folders = [
+        workmem.get_include(),
+        ROOT / "src",
+        ROOT / "python/native",
+        ROOT / "sim/include",
+    ]
+    command = [
+        os.environ.get("CXX", "c++"),
+        "-std=c++17",
+        "-fsyntax-only",
+        "-xc++",
+        "-",
+    ]
+    subprocess.run(
+        command + [f"-I{f}" for f in folders], input=source, text=True, check=True
+    )

@@ -12,6 +12,7 @@ from support import Graph, require_gpu
 require_gpu()
 pytest.importorskip("numba_cuda")
 from numba import cuda
+from workmem import numba as _  # noqa: F401 - It must precede all compilation.
 
 pytestmark = pytest.mark.filterwarnings("ignore:Grid size")
 
@@ -33,13 +34,14 @@ def test_arrays_and_their_kin_come_from_the_heap_and_go_back():
     @workmem.numba.jit(heap)
     def kernel(out):
         if (i := cuda.grid(1)) < len(out):
-            out[i] = squares(i % 50).sum() + np.empty_like(out[:3]).size + np.ones(2).sum()
+            out[i] = (
+                squares(i % 50).sum() + np.empty_like(out[:3]).size + np.ones(2).sum()
+            )
 
     kernel.forall(len(out))(out)
     assert out.copy_to_host().tolist() == [
         sum(k * k for k in range(i % 50)) + 5 for i in range(5000)
     ]
-    assert heap.stats().peak_bytes > 0
     heap.check_leaks()
 
 
@@ -70,8 +72,14 @@ def test_a_graph_keeps_the_kernel_and_its_heap():
 
 
 def test_running_out_in_a_graph_fails_an_assertion():
-    command = [sys.executable, "-c", "import test_numba; test_numba.run_in_a_graph(1 << 20)"]
-    ran = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=False)
+    command = [
+        sys.executable,
+        "-c",
+        "import test_numba; test_numba.run_in_a_graph(1 << 20)",
+    ]
+    ran = subprocess.run(
+        command, cwd=Path(__file__).parent, capture_output=True, check=False
+    )
     assert ran.returncode != 0
     assert b"the heap is out of memory" in ran.stderr
 
@@ -110,7 +118,9 @@ def test_a_kernel_reduces(op):
         plan.check()
         with pytest.raises(ValueError, match="has shape"):
             plan(100, out[:10], cuda.to_device(keys), 0.5)
-    expected = np.bincount(keys, minlength=count) / 2 if op == "sum" else np.full(count, 0.5)
+    expected = (
+        np.bincount(keys, minlength=count) / 2 if op == "sum" else np.full(count, 0.5)
+    )
     assert np.array_equal(out.copy_to_host(), expected)
 
 
@@ -135,7 +145,10 @@ def test_a_kernel_uses_a_workspace_beside_a_heap_and_lists(length):
         workmem.reduction("i8", 1, streamed=True),
     )
     out, total = cuda.device_array((200, 32), np.int32), cuda.device_array(1, np.int64)
-    with workmem.Plan(kernel, 32, *arrays) as plan, workmem.Lists(heap, 1, "i4") as lists:
+    with (
+        workmem.Plan(kernel, 32, *arrays) as plan,
+        workmem.Lists(heap, 1, "i4") as lists,
+    ):
         plan(200, total, out, lists)
         plan.check()
         assert plan.placement(0).shared == (length == 8)

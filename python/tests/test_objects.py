@@ -129,7 +129,11 @@ def test_empty_lists_come_out_empty():
 
 
 def test_an_export_checks_its_arrays():
-    lists, offsets, values = counted_down(), addresses(41), to_device(np.zeros(10, np.int32))
+    lists, offsets, values = (
+        counted_down(),
+        addresses(41),
+        to_device(np.zeros(10, np.int32)),
+    )
     with pytest.raises(TypeError, match="float32, but the lists hold int32"):
         lists.to_csr_into(offsets, Interface(values, typestr="<f4"))
     with pytest.raises(ValueError, match="needs 41"):
@@ -166,7 +170,13 @@ def test_a_plan_reduces(bins):
     keys = np.random.default_rng(1).integers(bins, size=1000, dtype=np.int32)
     stream, out = Stream(), to_device(np.ones(bins, np.uint32))
     with workmem.Plan(kernel("count_keys"), 64, workmem.reduction("u4", bins)) as plan:
-        plan(3, Packed(to_device(keys)), len(keys), Interface(out, stream=1), stream=stream)
+        plan(
+            3,
+            Packed(to_device(keys)),
+            len(keys),
+            Interface(out, stream=1),
+            stream=stream,
+        )
         plan.check(stream)
         assert plan.placement(0).shared == (bins == 10)
     assert np.array_equal(out.numpy(), np.bincount(keys, minlength=bins))
@@ -185,7 +195,9 @@ def test_argmin_has_a_structured_result():
 def test_a_workspace_outlives_its_closed_pool(length):
     values = to_device(range(32), np.int32)
     with workmem.Pool(64 * MIB) as pool:
-        plan = workmem.Plan(kernel("reverse"), 32, workmem.per_block("i4", length), pool=pool)
+        plan = workmem.Plan(
+            kernel("reverse"), 32, workmem.per_block("i4", length), pool=pool
+        )
     plan((1, 1), values)
     plan.check()
     assert values.numpy().tolist() == list(range(32))[::-1]
@@ -205,11 +217,23 @@ def test_bad_arguments_are_refused_by_name():
     host = np.zeros(8, np.int32)
     plan = workmem.Plan(kernel("count_keys"), 32, workmem.reduction("u4", 8))
     for arguments, error, message in [
-        ((host, 8, bins), TypeError, r"argument 0 of count_keys \(keys\) is a host array"),
-        ((Interface(keys, data=(host.ctypes.data, False)), 8, bins), TypeError, "host array"),
+        (
+            (host, 8, bins),
+            TypeError,
+            r"argument 0 of count_keys \(keys\) is a host array",
+        ),
+        (
+            (Interface(keys, data=(host.ctypes.data, False)), 8, bins),
+            TypeError,
+            "host array",
+        ),
         ((to_device(host, "f4"), 8, bins), TypeError, "array of float32, .* takes int"),
         ((to_device(host, "i8"), 8, bins), TypeError, "array of int64"),
-        ((Interface(keys, shape=(4,), strides=(8,)), 4, bins), ValueError, "not C-contiguous"),
+        (
+            (Interface(keys, shape=(4,), strides=(8,)), 4, bins),
+            ValueError,
+            "not C-contiguous",
+        ),
         (([1, 2], 2, bins), TypeError, "takes a device array"),
         ((5, 2, bins), TypeError, "takes a device array"),
         ((keys, 8.0, bins), TypeError, "float, but the kernel takes int"),
@@ -224,7 +248,9 @@ def test_bad_arguments_are_refused_by_name():
         plan(-1, keys, 8, bins)
     with pytest.raises(TypeError, match="is no stream"):
         plan(1, keys, 8, bins, stream="0")
-    with pytest.raises(TypeError, match="workmem.Arena, but the kernel takes wm_heap_ref"):
+    with pytest.raises(
+        TypeError, match="workmem.Arena, but the kernel takes wm_heap_ref"
+    ):
         kernel("allocate")(1, 1, (workmem.Arena(0), 1, addresses(1)))
     with pytest.raises(TypeError, match="through a workmem.Plan"):
         kernel("reverse")(1, 1, (keys,))
@@ -241,7 +267,10 @@ def test_bad_arguments_are_refused_by_name():
         (lambda: workmem.Lists(None, 1, "i4"), TypeError),
         (lambda: workmem.Lists(workmem.Heap(MIB), 1, object), TypeError),
         (lambda: workmem.Lists(workmem.Heap(MIB), 1, ">i4"), TypeError),
-        (lambda: workmem.Lists(workmem.Heap(MIB), 1, "c8").to_csr(sort=True), TypeError),
+        (
+            lambda: workmem.Lists(workmem.Heap(MIB), 1, "c8").to_csr(sort=True),
+            TypeError,
+        ),
         (lambda: workmem.per_block("f4", (1, 2, 3, 4)), ValueError),
         (lambda: workmem.reduction("f4", 1, "mean"), ValueError),
         (lambda: workmem.Plan("reverse", 32), TypeError),
@@ -288,7 +317,11 @@ def test_another_devices_arrays_and_objects_are_refused():
 
 def test_a_graph_keeps_what_it_uses():
     lists, graph = workmem.Lists(workmem.Heap(), 40, np.int32), Graph()
-    count_down, offsets, values = kernel("count_down"), addresses(41), to_device([0] * 780, "i4")
+    count_down, offsets, values = (
+        kernel("count_down"),
+        addresses(41),
+        to_device([0] * 780, "i4"),
+    )
     with graph.capture() as stream:
         lists.reset(stream)
         count_down(1, 40, (lists,), stream=stream)

@@ -26,7 +26,9 @@ def test_lists_come_out_jagged_and_sparse_on_the_current_stream():
         assert rows.sum(dim=1).tolist() == SUMS
         padded = rows.to_padded_tensor(-1)
         assert padded.tolist() == [[*range(i), *[-1] * (39 - i)] for i in range(40)]
-        assert np.array_equal(workmem.torch.sparse_csr(lists).to_dense().cpu(), np.tri(40, k=-1))
+        assert np.array_equal(
+            workmem.torch.sparse_csr(lists).to_dense().cpu(), np.tri(40, k=-1)
+        )
         lists.reset()
         assert workmem.torch.jagged(lists).values().numel() == 0
         assert workmem.torch.sparse_csr(lists).values().numel() == 0
@@ -40,7 +42,11 @@ def test_pairs_come_out_as_a_matrix():
         }"""
     entries = workmem.Lists(workmem.Heap(), 3, np.dtype("i4,f8", align=True))
     workmem.Module(code).get_function("diagonal")(1, 3, (entries,))
-    assert workmem.torch.sparse_csr(entries).to_dense().diag().tolist() == [0.5, 1.5, 2.5]
+    assert workmem.torch.sparse_csr(entries).to_dense().diag().tolist() == [
+        0.5,
+        1.5,
+        2.5,
+    ]
 
 
 def test_views_are_not_copied():
@@ -83,7 +89,10 @@ def test_a_numba_kernel_takes_tensors_in_a_graph():
         i = cuda.grid(1)
         values[i] += np.ones(values[i], np.int64).sum()
 
-    values, graph = torch.ones(128 * 32, dtype=torch.int64, device="cuda"), torch.cuda.CUDAGraph()
+    values, graph = (
+        torch.ones(128 * 32, dtype=torch.int64, device="cuda"),
+        torch.cuda.CUDAGraph(),
+    )
     double[128, 32](values)
     with torch.cuda.graph(graph):
         double[128, 32](values)
@@ -124,5 +133,7 @@ def test_bad_tensors_are_refused():
 
 def test_an_error_names_pytorchs_cache():
     torch.empty(1 << 30, dtype=torch.uint8, device="cuda")
-    with pytest.raises(workmem.OutOfMemoryError, match=r"PyTorch has cached.*empty_cache"):
+    with pytest.raises(
+        workmem.OutOfMemoryError, match=r"PyTorch has cached.*empty_cache"
+    ):
         workmem.Heap(1 << 40)

@@ -44,10 +44,16 @@ class Arena(KernelArgument):
         context, span, members = Context(), None, dict[str, int]()
         if memory is not None:
             members, size, span = take_memory(memory, size, context, stream)
-        options = sized(_native.arena_options, alignment=alignment, max_bytes=limit, **members)
+        options = sized(
+            _native.arena_options, alignment=alignment, max_bytes=limit, **members
+        )
         create = lib.wm_arena_create_auto if size is None else lib.wm_arena_create
         arguments = (options,) if size is None else (size, options)
-        self._open(Resource.create(context, create, lib.wm_arena_destroy, *arguments, uses=span))
+        self._open(
+            Resource.create(
+                context, create, lib.wm_arena_destroy, *arguments, uses=span
+            )
+        )
 
     def check(self, stream: Stream = None) -> None:
         """Waits for `stream`, and raises if a request has failed since the last reset."""
@@ -70,5 +76,7 @@ class Arena(KernelArgument):
         stats = self.stats(stream)
         count, rest = divmod(stats.used_bytes, element.itemsize)
         if rest:
-            raise ValueError(f"{stats.used_bytes:,} bytes are no whole number of {element}")
+            raise ValueError(
+                f"{stats.used_bytes:,} bytes are no whole number of {element}"
+            )
         return View(self._held()[0], stats.base, (count,), element)

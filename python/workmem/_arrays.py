@@ -48,10 +48,14 @@ def is_array(value: object) -> bool:
 
 
 def _on_the_host(name: str, array: object) -> TypeError:
-    return TypeError(f"{name} is a host array ({type(array).__name__}): copy it to the device")
+    return TypeError(
+        f"{name} is a host array ({type(array).__name__}): copy it to the device"
+    )
 
 
-def _describe(name: str, array: DeviceArray, stream: int) -> tuple[dict[str, Any], object]:
+def _describe(
+    name: str, array: DeviceArray, stream: int
+) -> tuple[dict[str, Any], object]:
     """Gives the CUDA array interface or its like, and what keeps the memory alive."""
     torch = sys.modules.get("torch")
     if torch and isinstance(array, torch.Tensor):  # Both protocols refuse some tensors.
@@ -100,10 +104,14 @@ def span_of(name: str, array: DeviceArray, context: Context, stream: int) -> Spa
         if device.value < 0:
             raise _on_the_host(name, array)
         if device.value != context.device:
-            raise ValueError(f"{name} is on device {device.value}, not {context.device}")
+            raise ValueError(
+                f"{name} is on device {device.value}, not {context.device}"
+            )
     producer = interface.get("stream")
     # A graph cannot wait for work outside it.
-    if producer not in (None, stream or LEGACY_STREAM) and not context.is_capturing(stream):
+    if producer not in (None, stream or LEGACY_STREAM) and not context.is_capturing(
+        stream
+    ):
         lib.wmi_py_order(context.c, producer, stream)
     return Span(address or 0, shape, dtype, read_only, owner)
 

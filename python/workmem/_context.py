@@ -35,7 +35,9 @@ class Context:
         if cupy := _modules.get("cupy"):
             other = cupy.cuda.get_current_stream(self.device).ptr
             if other > 2 and found not in (0, other):  # 0 to 2 are the default streams
-                raise ValueError("PyTorch and CuPy have different current streams: pass stream=")
+                raise ValueError(
+                    "PyTorch and CuPy have different current streams: pass stream="
+                )
             return found or other
         return found
 
@@ -75,7 +77,9 @@ def size(name: str, value: Any, bits: int = 64) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise TypeError(f"{name} must be an integer, not {type(value).__name__}") from None
+        raise TypeError(
+            f"{name} must be an integer, not {type(value).__name__}"
+        ) from None
     if number >> bits:
         raise ValueError(f"{name} is {number}, and must be from 0 to 2**{bits} - 1")
     return number

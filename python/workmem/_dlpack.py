@@ -1,7 +1,16 @@
 """DLPack capsules, in and out."""
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint16,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any
 
 import numpy as np
@@ -36,15 +45,23 @@ def _python_call(name: str, result: Any, *parameters: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *parameters)((name, ctypes.pythonapi))
 
 
-_new_capsule = _python_call("PyCapsule_New", ctypes.py_object, c_void_p, c_void_p, c_void_p)
-_open_capsule = _python_call("PyCapsule_GetPointer", c_void_p, ctypes.py_object, c_char_p)
+_new_capsule = _python_call(
+    "PyCapsule_New", ctypes.py_object, c_void_p, c_void_p, c_void_p
+)
+_open_capsule = _python_call(
+    "PyCapsule_GetPointer", c_void_p, ctypes.py_object, c_char_p
+)
 _add_reference = _python_call("Py_IncRef", None, ctypes.py_object)
 
 
-def export(owner: object, address: int, shape: tuple[int, ...], dtype: Any, device: int) -> Any:
+def export(
+    owner: object, address: int, shape: tuple[int, ...], dtype: Any, device: int
+) -> Any:
     """Gives a capsule of a contiguous array, which keeps `owner` alive."""
     if dtype.kind not in _CODES:
-        raise BufferError(f"DLPack has no type for {dtype}: use the CUDA array interface")
+        raise BufferError(
+            f"DLPack has no type for {dtype}: use the CUDA array interface"
+        )
     strides = [int(np.prod(shape[i + 1 :])) for i in range(len(shape))]
     vector = c_int64 * len(shape)
     tensor = ManagedTensor(address, CUDA, device, len(shape), _CODES[dtype.kind])

@@ -42,7 +42,9 @@ def cached_memory_note() -> str:
         caches.append(("PyTorch", cached, "torch.cuda.empty_cache()"))
     if cupy and cupy.is_available():
         cached = cupy.get_default_memory_pool().free_bytes()
-        caches.append(("CuPy", cached, "cupy.get_default_memory_pool().free_all_blocks()"))
+        caches.append(
+            ("CuPy", cached, "cupy.get_default_memory_pool().free_all_blocks()")
+        )
     return "".join(
         f"\n  {name} has cached {cached >> 20:,} MiB, which workmem cannot grow into: "
         f"if the device is full, {remedy} returns it"

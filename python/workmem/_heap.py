@@ -62,7 +62,9 @@ class Heap(KernelArgument):
         name = "heap_create_auto" if size is None else "heap_create"
         create = getattr(lib, f"wmi_{name}_checked" if checked else f"wm_{name}")
         arguments = (options,) if size is None else (size, options)
-        self._open(Resource.create(context, create, lib.wm_heap_destroy, *arguments, uses=span))
+        self._open(
+            Resource.create(context, create, lib.wm_heap_destroy, *arguments, uses=span)
+        )
         self.checked = checked
 
     def check(self, stream: Stream = None) -> None:
@@ -87,7 +89,9 @@ class Heap(KernelArgument):
 
     def grow(self, size: int, stream: Stream = None) -> None:
         """Waits for `stream`, and extends the heap to at least `size` bytes."""
-        self._call(lib.wm_heap_grow, _context.size("size", size), self._context.stream(stream))
+        self._call(
+            lib.wm_heap_grow, _context.size("size", size), self._context.stream(stream)
+        )
 
     def trim(self, stream: Stream = None) -> None:
         """Waits for `stream`, and returns the unused memory at the heap's end to the device."""
@@ -105,16 +109,23 @@ class Heap(KernelArgument):
         """Waits for `stream`, and writes the state of every page as JSON, for `workmem map`."""
         self._call(lib.wm_heap_dump, os.fsencode(path), self._context.stream(stream))
 
-    def view(self, address: int, count: int, dtype: DType, stream: Stream = None) -> View:
+    def view(
+        self, address: int, count: int, dtype: DType, stream: Stream = None
+    ) -> View:
         """Waits for `stream`, and gives `count` elements that a kernel allocated at `address`.
 
         They are valid until they are freed or the heap is reset.
         """
-        address, count = _context.size("address", address), _context.size("count", count)
+        address, count = (
+            _context.size("address", address),
+            _context.size("count", count),
+        )
         element, stats = as_dtype(dtype), self.stats(stream)
         end = address + count * element.itemsize
         if not stats.base <= address <= end <= stats.base + stats.capacity_bytes:
-            raise ValueError(f"{count:,} elements at {address:#x} do not lie in the heap")
+            raise ValueError(
+                f"{count:,} elements at {address:#x} do not lie in the heap"
+            )
         if address % element.alignment:
             raise ValueError(f"{address:#x} is not aligned for {element}")
         return View(self._held()[0], address, (count,), element)

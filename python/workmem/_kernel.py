@@ -39,7 +39,9 @@ class Kernel:
         self._instances, self._heap, self._cooperative = instances, heap, cooperative
         self._context = Context()
         if heap is not None and heap.device != self._context.device:
-            raise ValueError(f"the heap is on device {heap.device}, not {self._context.device}")
+            raise ValueError(
+                f"the heap is on device {heap.device}, not {self._context.device}"
+            )
         handles, is_function = zip(*map(_handle_of, instances), strict=True)
         self._c = _native.kernel(*(*handles, None)[:2], is_function[0], checked)
         self._function = _native.function()
@@ -50,7 +52,9 @@ class Kernel:
         self._takes_space = sizes[:1] == [_native.WM.SPACE_BYTES]
         first = int(self._takes_space)
         self._parameters = [
-            Parameter(f"argument {i - first} of {name}", sizes[i], known[i], self._context)
+            Parameter(
+                f"argument {i - first} of {name}", sizes[i], known[i], self._context
+            )
             for i in range(first, len(sizes))
         ]
         # A graph keeps the kernel's module loaded through this.
@@ -65,7 +69,9 @@ class Kernel:
         name = getattr(kernel, "name", "the kernel")
         found = declarations(getattr(kernel, "code", None) or "").get(name)
         checked = "-DWM_CHECKED" in getattr(kernel, "options", ())
-        return Kernel(name, [kernel], found.parameters if found else (), checked=checked)
+        return Kernel(
+            name, [kernel], found.parameters if found else (), checked=checked
+        )
 
     def __call__(
         self,
@@ -78,22 +84,34 @@ class Kernel:
     ) -> None:
         """Launches the kernel, as a cupy.RawKernel would. It does not wait, and can be captured."""
         if self._takes_space:
-            raise TypeError(f"{self.name} takes a workspace: launch it through a workmem.Plan")
+            raise TypeError(
+                f"{self.name} takes a workspace: launch it through a workmem.Plan"
+            )
         stream = self._context.stream(stream)
         try:
             shape = (*(grid + (1, 1))[:3], *(block + (1, 1))[:3])
-            header = _pack_header(self._address, 0, stream, *shape, shared_mem, self._cooperative)
+            header = _pack_header(
+                self._address, 0, stream, *shape, shared_mem, self._cooperative
+            )
         except Exception:  # noqa: BLE001 - The slow way takes other forms, or names the fault.
-            shape = (*dim3("grid", grid), *dim3("block", block), size("shared_mem", shared_mem, 32))
+            shape = (
+                *dim3("grid", grid),
+                *dim3("block", block),
+                size("shared_mem", shared_mem, 32),
+            )
             header = _pack_header(self._address, 0, stream, *shape, self._cooperative)
         self._launch(header, args, stream, None)
 
-    def _launch(self, header: bytes, args: Sequence[Any], stream: int, plan: Any) -> None:
+    def _launch(
+        self, header: bytes, args: Sequence[Any], stream: int, plan: Any
+    ) -> None:
         parameters = self._parameters
         if len(args) != len(parameters):
-            raise TypeError(f"{self.name} takes {len(parameters)} arguments, not {len(args)}")
+            raise TypeError(
+                f"{self.name} takes {len(parameters)} arguments, not {len(args)}"
+            )
         heap = self._heap and self._heap._held()
-        for parameter, value in zip(parameters, args):  # noqa: B905 - `strict` is slow.
+        for parameter, value in zip(parameters, args):
             header += parameter[type(value)](value, stream)
         if status := _launch(header):
             if status != CAPTURED:
@@ -107,7 +125,9 @@ class Kernel:
 
 def resources_of(args: Sequence[Any]) -> list[Resource]:
     views = [value._owner for value in args if isinstance(value, View)]
-    return views + [each for value in args if isinstance(value, Owner) for each in value._held()]
+    return views + [
+        each for value in args if isinstance(value, Owner) for each in value._held()
+    ]
 
 
 def _handle_of(kernel: Any) -> tuple[int, bool]:

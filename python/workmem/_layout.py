@@ -10,16 +10,25 @@ from . import _context, _native
 from ._arrays import DType, as_dtype
 from ._native import WM
 
-
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-Operation = Literal["sum", "min", "max", "nanmin", "nanmax", "argmin", "argmax", "custom"]
+Operation = Literal[
+    "sum", "min", "max", "nanmin", "nanmax", "argmin", "argmax", "custom"
+]
 Place = Literal["shared", "global", "on_demand"]
 
 _OPERATIONS = ("sum", "min", "max", "nanmin", "nanmax", "argmin", "argmax", "custom")
 _PLACES = ("shared", "global", "on_demand")
-_COMPONENTS = {"f2": "e", "f4": "s", "f8": "d", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"}
+_COMPONENTS = {
+    "f2": "e",
+    "f4": "s",
+    "f8": "d",
+    "u1": "B",
+    "u2": "H",
+    "u4": "I",
+    "u8": "Q",
+}
 
 
 class Options(TypedDict, total=False):
@@ -58,7 +67,9 @@ class Array:
         return _native.sized(
             _native.array,
             element_size=self.dtype.itemsize,
-            element_alignment=8 if self.op in ("argmin", "argmax") else self.dtype.alignment,
+            element_alignment=8
+            if self.op in ("argmin", "argmax")
+            else self.dtype.alignment,
             extents=(*self.shape, 1, 1)[:3],
             kind=self._kind,
             scope=self.scope,
@@ -89,10 +100,20 @@ def _array(
     name: str | None = None,
 ) -> Array:
     element, extents = as_dtype(dtype), _context.extents("shape", shape)
-    flags |= (WM.ZEROED if zeroed else 0) | (_constant("place", place, _PLACES) if place else 0)
+    flags |= (WM.ZEROED if zeroed else 0) | (
+        _constant("place", place, _PLACES) if place else 0
+    )
     alive = sum({1 << _context.size("a phase", phase, 5) for phase in phases})
     name = name or f"{element}{list(extents)}"
-    return Array(element, extents, scope, name, flags, alive, _context.size("alignment", alignment))
+    return Array(
+        element,
+        extents,
+        scope,
+        name,
+        flags,
+        alive,
+        _context.size("alignment", alignment),
+    )
 
 
 def per_block(dtype: DType, shape: Any, **options: "Unpack[Options]") -> Array:
@@ -116,7 +137,9 @@ def per_thread(
     dtype: DType, shape: Any, *, contiguous: bool = False, **options: "Unpack[Options]"
 ) -> Array:
     """An array with a copy for each thread, interleaved with the others' unless `contiguous`."""
-    return _array(WM.SCOPE_THREAD, dtype, shape, WM.CONTIGUOUS if contiguous else 0, **options)
+    return _array(
+        WM.SCOPE_THREAD, dtype, shape, WM.CONTIGUOUS if contiguous else 0, **options
+    )
 
 
 def reduction(

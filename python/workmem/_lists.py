@@ -13,7 +13,12 @@ from ._native import WM, lib, sized
 from ._owner import KernelArgument, Resource, keep_for_graph
 from ._view import View
 
-_SORTS = {"b": WM.SORT_UNSIGNED, "u": WM.SORT_UNSIGNED, "i": WM.SORT_SIGNED, "f": WM.SORT_FLOAT}
+_SORTS = {
+    "b": WM.SORT_UNSIGNED,
+    "u": WM.SORT_UNSIGNED,
+    "i": WM.SORT_SIGNED,
+    "f": WM.SORT_FLOAT,
+}
 
 
 class Lists(KernelArgument):
@@ -30,7 +35,9 @@ class Lists(KernelArgument):
         parent = heap._held()[0]
         arguments = (parent.address, self._count, self.dtype.itemsize, None)
         create, destroy = lib.wm_lists_create, lib.wm_lists_destroy
-        self._open(Resource.create(parent.context, create, destroy, *arguments, uses=parent))
+        self._open(
+            Resource.create(parent.context, create, destroy, *arguments, uses=parent)
+        )
 
     def __len__(self) -> int:
         return self._count
@@ -51,7 +58,11 @@ class Lists(KernelArgument):
         return int(found.items)
 
     def to_csr(
-        self, *, sort: bool = False, offset_dtype: DType = np.int64, stream: Stream = None
+        self,
+        *,
+        sort: bool = False,
+        offset_dtype: DType = np.int64,
+        stream: Stream = None,
     ) -> tuple[View, View]:
         """Checks the lists, and gives them as new arrays (offsets, values), ready for any stream.
 
@@ -82,16 +93,24 @@ class Lists(KernelArgument):
         starts = output_span("offsets", offsets, self._context, stream)
         items = output_span("values", values, self._context, stream)
         if starts.dtype.kind not in "iu" or starts.dtype.itemsize < 4:
-            raise TypeError(f"offsets must be integers of 32 or 64 bits, not {starts.dtype}")
+            raise TypeError(
+                f"offsets must be integers of 32 or 64 bits, not {starts.dtype}"
+            )
         if math.prod(starts.shape) != self._count + 1:
-            raise ValueError(f"offsets has shape {starts.shape}, but needs {self._count + 1:,}")
+            raise ValueError(
+                f"offsets has shape {starts.shape}, but needs {self._count + 1:,}"
+            )
         base = self.dtype.base
         accepted = (np.dtype(base.str), np.uint8) if base.kind == "V" else (base,)
         if items.dtype not in accepted:
-            raise TypeError(f"values has dtype {items.dtype}, but the lists hold {self.dtype}")
+            raise TypeError(
+                f"values has dtype {items.dtype}, but the lists hold {self.dtype}"
+            )
         capacity = items.nbytes // self.dtype.itemsize
         arguments = (starts.address, starts.dtype.itemsize, items.address, capacity)
-        self._call(lib.wm_lists_to_csr, *arguments, self._sorted() if sort else None, stream)
+        self._call(
+            lib.wm_lists_to_csr, *arguments, self._sorted() if sort else None, stream
+        )
         views = [array._owner for array in (offsets, values) if isinstance(array, View)]
         keep_for_graph(self._context, stream, self._held() + views)
 
@@ -104,14 +123,20 @@ class Lists(KernelArgument):
         if key.names:
             key, offset = key.fields[key.names[0]][:2]
         if offset or key.kind not in _SORTS:
-            raise TypeError(f"cannot sort {self.dtype}: an item must begin with a real number")
+            raise TypeError(
+                f"cannot sort {self.dtype}: an item must begin with a real number"
+            )
         return sized(_native.csr_options, sort=_SORTS[key.kind], key_bytes=key.itemsize)
 
     def _matrix_fields(self) -> tuple[tuple[Any, int], tuple[Any, int] | None]:
         """The dtype and offset of an item's column, and of its value if it has one."""
         names = self.dtype.names or ()
         fields = [self.dtype.fields[name][:2] for name in names] or [(self.dtype, 0)]
-        if len(fields) > 2 or fields[0][0].kind not in "iu" or fields[-1][0].kind == "V":
+        if (
+            len(fields) > 2
+            or fields[0][0].kind not in "iu"
+            or fields[-1][0].kind == "V"
+        ):
             raise TypeError(
                 f"the lists hold {self.dtype}, but a matrix needs integer columns, "
                 "or items with the two fields (column, value)"

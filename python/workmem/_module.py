@@ -16,12 +16,20 @@ class BaseModule:
     """What a module does whichever framework compiles it."""
 
     def __init__(
-        self, code: str, heap: Heap | None, options: Iterable[str], name_expressions: Iterable[str]
+        self,
+        code: str,
+        heap: Heap | None,
+        options: Iterable[str],
+        name_expressions: Iterable[str],
     ) -> None:
         if heap is not None and not isinstance(heap, Heap):
             raise TypeError(f"heap must be a workmem.Heap, not {type(heap).__name__}")
         self._source = Source(code, heap is not None, options, name_expressions)
-        if heap is not None and heap.checked and "-DWM_CHECKED" not in self._source.options:
+        if (
+            heap is not None
+            and heap.checked
+            and "-DWM_CHECKED" not in self._source.options
+        ):
             self._source.options += ("-DWM_CHECKED",)
         self._heap, self._cooperative = heap, False
 

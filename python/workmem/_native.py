@@ -4,14 +4,27 @@ import ctypes
 import enum
 import os
 import struct
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_ulonglong, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int,
+    c_size_t,
+    c_uint,
+    c_uint64,
+    c_ulonglong,
+    c_void_p,
+)
 from pathlib import Path
 from typing import Any
 
 from . import _errors
 
-lib = ctypes.CDLL(os.environ.get("WORKMEM_LIBRARY") or str(Path(__file__).parent / "libworkmem.so"))
-VERSION = "{}.{}.{}".format(*(lib.wm_version() // unit % 100 for unit in (10000, 100, 1)))
+lib = ctypes.CDLL(
+    os.environ.get("WORKMEM_LIBRARY") or str(Path(__file__).parent / "libworkmem.so")
+)
+VERSION = "{}.{}.{}".format(
+    *(lib.wm_version() // unit % 100 for unit in (10000, 100, 1))
+)
 
 
 class WM(enum.IntEnum):
@@ -72,7 +85,11 @@ _STREAM = {"stream": c_void_p, "wmi_stream_0": c_size_t}
 
 dim3 = _struct("dim3", x=c_uint, y=c_uint, z=c_uint)
 heap_options = _struct(
-    "wm_heap_options", struct_size=c_size_t, memory=c_void_p, max_bytes=c_size_t, **_STREAM
+    "wm_heap_options",
+    struct_size=c_size_t,
+    memory=c_void_p,
+    max_bytes=c_size_t,
+    **_STREAM,
 )
 heap_failures = _struct(
     "wm_heap_failures",
@@ -80,7 +97,9 @@ heap_failures = _struct(
     **dict.fromkeys(("requests", "bytes", "largest_bytes", "bad_frees"), c_uint64),
     suggested_bytes=c_size_t,
 )
-heap_class_stats = _struct("wm_heap_class_stats", **_sizes("slot_bytes slots_in_use slot_count"))
+heap_class_stats = _struct(
+    "wm_heap_class_stats", **_sizes("slot_bytes slots_in_use slot_count")
+)
 heap_stats = _struct(
     "wm_heap_stats",
     struct_size=c_size_t,
@@ -90,8 +109,12 @@ heap_stats = _struct(
     classes=heap_class_stats * 128,
     peak_bytes=c_size_t,
 )
-lists_stats = _struct("wm_lists_stats", **_sizes("struct_size list_count item_bytes items"))
-csr_options = _struct("wm_csr_options", struct_size=c_size_t, sort=c_uint, key_bytes=c_size_t)
+lists_stats = _struct(
+    "wm_lists_stats", **_sizes("struct_size list_count item_bytes items")
+)
+csr_options = _struct(
+    "wm_csr_options", struct_size=c_size_t, sort=c_uint, key_bytes=c_size_t
+)
 arena_options = _struct(
     "wm_arena_options",
     struct_size=c_size_t,
@@ -118,7 +141,9 @@ array = _struct(
     alignment=c_size_t,
     name=c_char_p,
 )
-pool_options = _struct("wm_pool_options", struct_size=c_size_t, memory=c_void_p, **_STREAM)
+pool_options = _struct(
+    "wm_pool_options", struct_size=c_size_t, memory=c_void_p, **_STREAM
+)
 kernel = _struct(
     "wm_kernel",
     general=c_void_p,
@@ -141,7 +166,9 @@ plan_options = _struct(
 )
 plan_info = _struct(
     "wm_plan_info",
-    **_sizes("struct_size shared_bytes static_shared_bytes shared_limit slot_bytes slot_count"),
+    **_sizes(
+        "struct_size shared_bytes static_shared_bytes shared_limit slot_bytes slot_count"
+    ),
     **_sizes("scratch_bytes pool_bytes budget resident_blocks"),
     blocks_per_sm=c_uint,
     on_chip=c_uint,
@@ -151,7 +178,11 @@ placement = _struct(
 )
 context = _struct("wmi_context", handle=c_void_p, id=c_ulonglong, device=c_int)
 function = _struct(
-    "wmi_py_function", context=context, function=c_void_p, count=c_size_t, sizes=c_size_t * 255
+    "wmi_py_function",
+    context=context,
+    function=c_void_p,
+    count=c_size_t,
+    sizes=c_size_t * 255,
 )
 LAUNCH_HEADER = struct.Struct("=3Q8I")  # wmi_py_launch_header
 CAPTURED = -1

@@ -10,7 +10,9 @@ try:
     from cuda.bindings import driver, nvrtc
     from cuda.core import Device, ObjectCode
 except ImportError as error:
-    raise ImportError("workmem.Module needs cuda.core: pip install 'workmem[torch]'") from error
+    raise ImportError(
+        "workmem.Module needs cuda.core: pip install 'workmem[torch]'"
+    ) from error
 
 
 def _result(returned: tuple[Any, ...]) -> Any:
@@ -24,14 +26,20 @@ def compile_source(source: Source, architecture: str) -> tuple[bytes, dict[str, 
     folders = map(pathfinder.find_nvidia_header_directory, ("cudart", "cccl"))
     options = [*source.options, f"-arch={architecture}", "-default-device"]
     options += [f"-I{folder}" for folder in folders if folder]
-    program = _result(nvrtc.nvrtcCreateProgram(source.code.encode(), b"module.cu", 0, [], []))
+    program = _result(
+        nvrtc.nvrtcCreateProgram(source.code.encode(), b"module.cu", 0, [], [])
+    )
     try:
         for name in source.expressions:
             _result(nvrtc.nvrtcAddNameExpression(program, name.encode()))
-        if nvrtc.nvrtcCompileProgram(program, len(options), [*map(str.encode, options)])[0]:
+        if nvrtc.nvrtcCompileProgram(
+            program, len(options), [*map(str.encode, options)]
+        )[0]:
             log = bytearray(_result(nvrtc.nvrtcGetProgramLogSize(program)))
             _result(nvrtc.nvrtcGetProgramLog(program, log))
-            raise Error("the source does not compile:\n" + log[:-1].decode(errors="replace"))
+            raise Error(
+                "the source does not compile:\n" + log[:-1].decode(errors="replace")
+            )
         cubin = bytearray(_result(nvrtc.nvrtcGetCUBINSize(program)))
         _result(nvrtc.nvrtcGetCUBIN(program, cubin))
         return bytes(cubin), {
@@ -49,7 +57,10 @@ def load(source: Source, device: int) -> Any:
 
 def find_kernel(code: Any, name: str) -> Any:
     symbol = code.symbol_mapping.get(name, name.encode())
-    missing = driver.cuLibraryGetKernel(code.handle, symbol)[0] == driver.CUresult.CUDA_ERROR_NOT_FOUND
+    missing = (
+        driver.cuLibraryGetKernel(code.handle, symbol)[0]
+        == driver.CUresult.CUDA_ERROR_NOT_FOUND
+    )
     return None if missing else code.get_kernel(name)
 
 

@@ -10,7 +10,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable
 from ctypes import c_void_p
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,18 +18,25 @@ from . import _errors, _native
 from ._context import Context
 from ._native import lib
 
-_Self = TypeVar("_Self", bound="Owner")
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _graphs: dict[int, list["Resource"]] = {}  # what each watched graph uses
 _graphs_lock = threading.Lock()
-_lent: set["Resource"] = set()  # whose handles went to launches that the package cannot see
+_lent: set["Resource"] = (
+    set()
+)  # whose handles went to launches that the package cannot see
 
 
 class Resource:
     """A C object or a piece of device memory. `uses` is kept until it has been destroyed."""
 
     def __init__(
-        self, context: Context, address: int, destroy: Callable[[int], None], uses: object = None
+        self,
+        context: Context,
+        address: int,
+        destroy: Callable[[int], None],
+        uses: object = None,
     ) -> None:
         self.context, self.address = context, address
         # At exit CUDA may be gone already, and the driver frees everything.
@@ -37,7 +44,11 @@ class Resource:
 
     @staticmethod
     def create(
-        context: Context, call: Any, destroy: Any, *arguments: object, uses: object = None
+        context: Context,
+        call: Any,
+        destroy: Any,
+        *arguments: object,
+        uses: object = None,
     ) -> "Resource":
         forget_ended_graphs()
         made = c_void_p()
@@ -57,7 +68,9 @@ def _destroy(destroy: Callable[[int], None], address: int, uses: object) -> None
         pass  # The context has crashed or is gone. The object is freed, and other calls say so.
 
 
-def keep_for_graph(context: Context, stream: int, resources: Iterable[Resource]) -> None:
+def keep_for_graph(
+    context: Context, stream: int, resources: Iterable[Resource]
+) -> None:
     """If `stream` is being captured, keeps the resources for as long as its graph exists."""
     if context.is_capturing(stream):
         watch = c_void_p()
@@ -109,7 +122,7 @@ class Owner:
         self._resources = None
         forget_ended_graphs()
 
-    def __enter__(self: _Self) -> _Self:
+    def __enter__(self) -> "Self":
         self._held()
         return self
 
@@ -165,4 +178,6 @@ class KernelArgument(Owner):
     def __del__(self, warn: Any = warnings.warn, lent: set[Resource] = _lent) -> None:
         if self._resources and self._resources[0] in lent:
             name = type(self).__name__
-            warn(f"a {name} whose ref or ptr was taken was never closed", ResourceWarning)
+            warn(
+                f"a {name} whose ref or ptr was taken was never closed", ResourceWarning
+            )

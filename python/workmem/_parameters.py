@@ -33,7 +33,11 @@ _C_TYPES = {
     "c8": "complex < float >",
     "c16": "complex < double >",
 }
-_DTYPES = {name: np.dtype(code) for code, names in _C_TYPES.items() for name in names.split(", ")}
+_DTYPES = {
+    name: np.dtype(code)
+    for code, names in _C_TYPES.items()
+    for name in names.split(", ")
+}
 _HANDLES = {"wm_heap_ref": "Heap", "wm_lists_ref": "Lists", "wm_arena_ref": "Arena"}
 
 
@@ -45,21 +49,29 @@ def c_type(dtype: Any) -> str:
 def _same_elements(first: Any, second: Any) -> bool:
     """Signs may differ, since PyTorch can do little with unsigned tensors."""
     kinds = {first.kind, second.kind}
-    return bool(first.itemsize == second.itemsize and (len(kinds) == 1 or kinds <= set("biu")))
+    return bool(
+        first.itemsize == second.itemsize and (len(kinds) == 1 or kinds <= set("biu"))
+    )
 
 
 class Parameter(dict[type, Packer]):
     """Maps the type of a value to its packer, which is chosen when that type is first seen."""
 
-    def __init__(self, name: str, size: int, declared: Declared | None, context: Context) -> None:
+    def __init__(
+        self, name: str, size: int, declared: Declared | None, context: Context
+    ) -> None:
         self.size, self.context = size, context
         self.type = declared.type if declared else ""
         self.name = f"{name} ({declared.name})" if declared and declared.name else name
         self.is_pointer = bool(declared and declared.is_pointer)
-        self.is_written = bool(declared and declared.is_pointer and not declared.is_const)
+        self.is_written = bool(
+            declared and declared.is_pointer and not declared.is_const
+        )
         self.dtype = _DTYPES.get(self.type)
         self.is_number = self.dtype is not None and not self.is_pointer
-        if self.is_number and np.dtype(self.dtype).itemsize != size:  # a macro has renamed it
+        if (
+            self.is_number and np.dtype(self.dtype).itemsize != size
+        ):  # a macro has renamed it
             self.dtype, self.is_number = None, False
 
     def __missing__(self, kind: type) -> Packer:
@@ -80,7 +92,9 @@ class Parameter(dict[type, Packer]):
 
     def _mismatch(self, given: str, wanted: str = "") -> TypeError:
         declared = f"{self.type}{' *' * self.is_pointer}" or f"{self.size} bytes"
-        return TypeError(f"{self.name} is {given}, but the kernel takes {wanted or declared}")
+        return TypeError(
+            f"{self.name} is {given}, but the kernel takes {wanted or declared}"
+        )
 
     def _handle_packer(self, kind: type[KernelArgument]) -> Packer:
         known = self.type in _HANDLES or self.dtype is not None
@@ -91,7 +105,9 @@ class Parameter(dict[type, Packer]):
         def pack(value: KernelArgument, stream: int) -> bytes:
             value._held()
             if value._context.device != device:
-                raise ValueError(f"{self.name} is on device {value.device}, not {device}")
+                raise ValueError(
+                    f"{self.name} is on device {value.device}, not {device}"
+                )
             if len(value._ref) == size:
                 return value._ref
             if size != 8:
@@ -102,7 +118,9 @@ class Parameter(dict[type, Packer]):
 
     def _number_packer(self, kind: type) -> Packer:
         dtype = np.dtype(self.dtype)
-        widest = {"f": numbers.Real, "c": numbers.Complex}.get(dtype.kind, numbers.Integral)
+        widest = {"f": numbers.Real, "c": numbers.Complex}.get(
+            dtype.kind, numbers.Integral
+        )
         if not issubclass(kind, (widest, np.bool_)):
             raise self._mismatch(f"of type {kind.__name__}")
         if dtype.kind == "c":
@@ -113,7 +131,9 @@ class Parameter(dict[type, Packer]):
             try:
                 return exact(value)
             except (struct.error, OverflowError):
-                raise ValueError(f"{self.name} is {value}, out of range for {self.type}") from None
+                raise ValueError(
+                    f"{self.name} is {value}, out of range for {self.type}"
+                ) from None
 
         return pack
 
@@ -125,7 +145,11 @@ class Parameter(dict[type, Packer]):
 
         def pack(array: Any, stream: int) -> bytes:
             data = array.data
-            if array.dtype in accepted and array._c_contiguous and data.device_id == device:
+            if (
+                array.dtype in accepted
+                and array._c_contiguous
+                and data.device_id == device
+            ):
                 return _pack_address(data.ptr)
             packed = self._pack_array(array, stream)
             accepted.add(array.dtype)
@@ -159,7 +183,11 @@ class Parameter(dict[type, Packer]):
 
     def _pack_other(self, value: Any, stream: int) -> bytes:
         """A parameter whose type is not known takes a NumPy value of exactly its size."""
-        is_struct = isinstance(value, np.ndarray) and value.size == 1 and value.dtype.kind == "V"
+        is_struct = (
+            isinstance(value, np.ndarray)
+            and value.size == 1
+            and value.dtype.kind == "V"
+        )
         if (is_struct or isinstance(value, np.generic)) and not self.is_pointer:
             if value.nbytes != self.size:
                 raise self._mismatch(f"a {value.dtype} of {value.nbytes} bytes")

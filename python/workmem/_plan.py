@@ -14,7 +14,8 @@ from ._owner import Owner, Resource
 
 _pack_header = LAUNCH_HEADER.pack
 _REASONS = {
-    WM[f"REASON_{name.upper()}"]: name for name in ("fits", "asked", "too_large", "residency")
+    WM[f"REASON_{name.upper()}"]: name
+    for name in ("fits", "asked", "too_large", "residency")
 }
 
 
@@ -50,7 +51,11 @@ class Pool(Owner):
     """
 
     def __init__(
-        self, budget: int | None = None, *, memory: DeviceArray = None, stream: Stream = None
+        self,
+        budget: int | None = None,
+        *,
+        memory: DeviceArray = None,
+        stream: Stream = None,
     ) -> None:
         budget = None if budget is None else size("budget", budget)
         context, span, members = Context(), None, dict[str, int]()
@@ -59,7 +64,9 @@ class Pool(Owner):
         arguments = (budget or 0, sized(_native.pool_options, **members))
         create, destroy = lib.wm_pool_create, lib.wm_pool_destroy
         self._context = context
-        self._resources = [Resource.create(context, create, destroy, *arguments, uses=span)]
+        self._resources = [
+            Resource.create(context, create, destroy, *arguments, uses=span)
+        ]
 
 
 class Plan(Owner):
@@ -83,7 +90,9 @@ class Plan(Owner):
         cluster: Any = None,
     ) -> None:
         if not all(isinstance(array, Array) for array in arrays):
-            raise TypeError("make each array with per_block, per_warp, per_thread or reduction")
+            raise TypeError(
+                "make each array with per_block, per_warp, per_thread or reduction"
+            )
         if pool is not None and not isinstance(pool, Pool):
             raise TypeError(f"pool must be a workmem.Pool, not {type(pool).__name__}")
         if pool is not None and budget is not None:
@@ -114,11 +123,21 @@ class Plan(Owner):
     def _select(self, kernel: Kernel) -> Resource:
         scratch = self._held()[-1]
         if (plan := self._plans.get(kernel)) is None:
-            structs = [array._struct() for array in self._arrays]  # These hold the names.
+            structs = [
+                array._struct() for array in self._arrays
+            ]  # These hold the names.
             arrays = (_native.array * len(structs))(*structs)
-            arguments = (kernel._c, _native.dim3(*self._block), arrays, len(arrays), self._options)
+            arguments = (
+                kernel._c,
+                _native.dim3(*self._block),
+                arrays,
+                len(arrays),
+                self._options,
+            )
             create, destroy = lib.wm_plan_create, lib.wm_plan_destroy
-            plan = Resource.create(self._context, create, destroy, *arguments, uses=scratch)
+            plan = Resource.create(
+                self._context, create, destroy, *arguments, uses=scratch
+            )
             self._plans[kernel] = plan
         self._resources = [plan, scratch]
         return plan
@@ -130,20 +149,24 @@ class Plan(Owner):
         if kernel is None:
             return self._launch_numba(grid, args, stream)
         try:
-            header = _pack_header(kernel._address, plan.address, stream, grid, 1, 1, 0, 0, 0, 0, 0)
+            header = _pack_header(
+                kernel._address, plan.address, stream, grid, 1, 1, 0, 0, 0, 0, 0
+            )
         except struct.error:
             header = self._header(kernel, plan, grid, stream)
         return kernel._launch(header, args, stream, plan)
 
     def _header(self, kernel: Kernel, plan: Resource, grid: Any, stream: int) -> bytes:
         shape = dim3("grid", grid)
-        return _pack_header(kernel._address, plan.address, stream, *shape, 0, 0, 0, 0, 0)
+        return _pack_header(
+            kernel._address, plan.address, stream, *shape, 0, 0, 0, 0, 0
+        )
 
     def _launch_numba(self, grid: Any, args: Sequence[Any], stream: int) -> None:
         kernel, values = self._numba.prepare(args, self._context, stream)
         plan = self._select(kernel)
         kernel._launch(self._header(kernel, plan, grid, stream), values, stream, plan)
-        self._numba.finish(self._context, stream)
+        self._numba.finish(args, self._context, stream)
 
     def _call(self, call: Any, *arguments: object) -> None:
         if len(self._held()) == 1:
@@ -165,7 +188,9 @@ class Plan(Owner):
         """Gives the place of the array at that position of the plan's list."""
         found = sized(_native.placement)
         self._call(lib.wm_plan_get_placement, size("index", index), found)
-        return Placement(bool(found.shared), found.offset, found.bytes, _REASONS[found.reason])
+        return Placement(
+            bool(found.shared), found.offset, found.bytes, _REASONS[found.reason]
+        )
 
     def close(self) -> None:
         """Ends the plan. Its scratch goes once no kernel, other plan or graph uses it."""

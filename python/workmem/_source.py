@@ -8,13 +8,22 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-_IGNORED = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'', re.DOTALL)
+_IGNORED = re.compile(
+    r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])\'', re.DOTALL
+)
 _KERNEL = re.compile(
     r"(?:template\s*<(?P<template>[^;{}()]*)>\s*)?(?P<extern>extern\s*\"C\"\s*)?"
     r"(?:(?:static|void|__launch_bounds__\s*\([^()]*\))\s*)*__global__\b"
     r"[^;{}]*?\b(?P<name>(?!__)\w+)\s*\((?P<parameters>[^;{}()]*)\)\s*\{"
 )
-_QUALIFIERS = {"const", "volatile", "struct", "__restrict__", "__restrict", "__grid_constant__"}
+_QUALIFIERS = {
+    "const",
+    "volatile",
+    "struct",
+    "__restrict__",
+    "__restrict",
+    "__grid_constant__",
+}
 
 
 def get_include() -> str:
@@ -57,7 +66,11 @@ class Declaration(NamedTuple):
 
 def _split(text: str) -> list[str]:
     """Splits at the commas outside angle brackets."""
-    return [part for part in re.split(r",(?![^<>]*>)", text) if part.strip() not in ("", "void")]
+    return [
+        part
+        for part in re.split(r",(?![^<>]*>)", text)
+        if part.strip() not in ("", "void")
+    ]
 
 
 def _declared(text: str) -> Declared:
@@ -68,7 +81,9 @@ def _declared(text: str) -> Declared:
     name = "" if unnamed else kept.pop()
     is_pointer = kept[-1:] == ["*"]
     is_const = is_pointer and "const" in words[: words.index("*")]
-    return Declared(name, " ".join(kept[:-1] if is_pointer else kept), is_pointer, is_const)
+    return Declared(
+        name, " ".join(kept[:-1] if is_pointer else kept), is_pointer, is_const
+    )
 
 
 def declarations(code: str) -> dict[str, Declaration]:
@@ -84,7 +99,10 @@ def declarations(code: str) -> dict[str, Declaration]:
             directives = re.findall(r"(?m)^\s*#\s*(if|endif)", before)
             found[match["name"]] = Declaration(
                 [_declared(part) for part in _split(match["parameters"])],
-                [part.partition("=")[0].split()[-1] for part in _split(match["template"] or "")],
+                [
+                    part.partition("=")[0].split()[-1]
+                    for part in _split(match["template"] or "")
+                ],
                 bool(match["extern"]),
                 before.count("{") == before.count("}")
                 and directives.count("if") == directives.count("endif"),
@@ -96,15 +114,27 @@ class Source:
     """What to give NVRTC for a module. It needs no GPU."""
 
     def __init__(
-        self, code: str, dropin: bool, options: Iterable[str], name_expressions: Iterable[str]
+        self,
+        code: str,
+        dropin: bool,
+        options: Iterable[str],
+        name_expressions: Iterable[str],
     ) -> None:
         if not isinstance(code, str):
-            raise TypeError(f"code must be a string of CUDA source, not {type(code).__name__}")
+            raise TypeError(
+                f"code must be a string of CUDA source, not {type(code).__name__}"
+            )
         if isinstance(options, str) or isinstance(name_expressions, str):
             raise TypeError("options and name_expressions are sequences of strings")
-        self.code = f"#include <workmem/dropin.cuh>\n#line 1\n{code}" if dropin else code
+        self.code = (
+            f"#include <workmem/dropin.cuh>\n#line 1\n{code}" if dropin else code
+        )
         # Caches go by the source and the options, and know nothing of included files.
-        self.options = (*options, f"-I{get_include()}", f"-DWMI_HEADERS={headers_digest()}")
+        self.options = (
+            *options,
+            f"-I{get_include()}",
+            f"-DWMI_HEADERS={headers_digest()}",
+        )
         if not any(option.lstrip("-").startswith("std") for option in self.options):
             self.options += ("-std=c++17",)
         self.kernels = declarations(code)
@@ -115,7 +145,9 @@ class Source:
             and not found.is_extern_c
             and len(found.template) == found.takes_any_space
         ]
-        self.expressions = sorted({each for name in names for each in self.instances(name)})
+        self.expressions = sorted(
+            {each for name in names for each in self.instances(name)}
+        )
 
     def declaration(self, name: str) -> Declaration | None:
         return self.kernels.get(name.partition("<")[0].rpartition("::")[2].strip())
@@ -128,5 +160,3 @@ class Source:
             return [name]
         rest = f", {rest}" if rest else ">"
         return [f"{base}<{space}{rest}" for space in ("wm_space", "wm_shared_space")]
-
-

@@ -20,7 +20,9 @@ class View:
     shape: tuple[int, ...]
     dtype: Any
 
-    def __init__(self, owner: Resource, address: int, shape: tuple[int, ...], dtype: Any) -> None:
+    def __init__(
+        self, owner: Resource, address: int, shape: tuple[int, ...], dtype: Any
+    ) -> None:
         self._owner, self._address = owner, address
         self.shape, self.dtype = shape + dtype.shape, dtype.base
 
@@ -34,7 +36,9 @@ class View:
         host, context = np.empty(self.shape, self.dtype), self._owner.context
         if host.size:
             stream = context.stream(stream)
-            lib.wmi_py_read(context.c, host.ctypes.data, self._address, host.nbytes, stream)
+            lib.wmi_py_read(
+                context.c, host.ctypes.data, self._address, host.nbytes, stream
+            )
         return host
 
     def __len__(self) -> int:
@@ -68,5 +72,7 @@ class View:
     ) -> Any:
         own = self.__dlpack_device__()
         if copy or (dl_device is not None and tuple(dl_device) != own):
-            raise BufferError("a View is exported in place: numpy() copies it to the host")
+            raise BufferError(
+                "a View is exported in place: numpy() copies it to the host"
+            )
         return _dlpack.export(self, self._address, self.shape, self.dtype, own[1])

@@ -19,7 +19,7 @@ import workmem
 THREADS, BLOCK = 1 << 20, 256
 GRID = THREADS // BLOCK
 
-SOURCE = r"""
+MALLOC = r"""
 #include <workmem/workmem.cuh>
 
 extern "C" __global__ void allocate(wm_heap_ref heap, const unsigned *sizes, void **found) {
@@ -30,6 +30,10 @@ extern "C" __global__ void allocate(wm_heap_ref heap, const unsigned *sizes, voi
 extern "C" __global__ void release(wm_heap_ref heap, void **found) {
     wm_free(heap, found[blockIdx.x * blockDim.x + threadIdx.x]);
 }
+"""
+
+SOURCE = r"""
+#include <workmem/workmem.cuh>
 
 extern "C" __global__ void spin(long long cycles) {
     for (const long long start = clock64(); clock64() - start < cycles;) {}
@@ -54,7 +58,9 @@ extern "C" __global__ void plain(const float *in, float *out, int count) {
 }
 """
 
-Race = dict[str, Callable[[], float]]  # Each variant gives microseconds, and checks its result.
+Race = dict[
+    str, Callable[[], float]
+]  # Each variant gives microseconds, and checks its result.
 
 
 def require(holds: Any, fault: str) -> None:
@@ -105,19 +111,27 @@ def malloc_race() -> Race:
         elapsed = device_us(take) + device_us(give)
         order = found.argsort()
         starts = found[order]
-        require(starts[0] and (starts[:-1] + sizes[order][:-1] <= starts[1:]).all(), "an overlap")
+        require(
+            starts[0] and (starts[:-1] + sizes[order][:-1] <= starts[1:]).all(),
+            "an overlap",
+        )
         heap.check()
         heap.check_leaks()
         return elapsed
 
-    take, give = map(module().get_function, ("allocate", "release"))
+    allocate[128, 1](sizes, found)  # These compile them.
+    release[128, 1](found)
+    take, give = map(
+        workmem.cupy.RawModule(MALLOC).get_function, ("allocate", "release")
+    )
     return {
         "cuda-c": lambda: run(
             lambda: take(GRID, BLOCK, (heap, sizes, found)),
             lambda: give(GRID, BLOCK, (heap, found)),
         ),
         "numba": lambda: run(
-            lambda: allocate[GRID, BLOCK](sizes, found), lambda: release[GRID, BLOCK](found)
+            lambda: allocate[GRID, BLOCK](sizes, found),
+            lambda: release[GRID, BLOCK](found),
         ),
     }
 
@@ -156,9 +170,11 @@ def empty_race() -> Race:
     ours = workmem.numba.jit(workmem.Heap())(fill_and_sum)
     runtime = cupy.cuda.runtime
     runtime.deviceSetLimit(runtime.cudaLimitMallocHeapSize, 2 << 30)
+    kernels = {"workmem": ours, "built-in": cuda.jit(fill_and_sum)}
+    for kernel in kernels.values():
+        kernel[128, 1](*arrays)  # compiles it
     return {
-        "workmem": functools.partial(run, ours),
-        "built-in": functools.partial(run, cuda.jit(fill_and_sum)),
+        variant: functools.partial(run, kernel) for variant, kernel in kernels.items()
     }
 
 
@@ -166,9 +182,14 @@ def launch_race() -> Race:
     """The host's time for a launch with two arrays and a number: `workmem` is through a plan."""
     import cupy
 
-    values, out = cupy.arange(BLOCK, dtype=cupy.float32), cupy.zeros(BLOCK, cupy.float32)
+    values, out = (
+        cupy.arange(BLOCK, dtype=cupy.float32),
+        cupy.zeros(BLOCK, cupy.float32),
+    )
     plain, count = cupy.RawKernel(PLAIN, "plain"), np.int32(BLOCK)
-    plan = workmem.Plan(module().get_function("planned"), BLOCK, workmem.per_block("f4", BLOCK))
+    plan = workmem.Plan(
+        module().get_function("planned"), BLOCK, workmem.per_block("f4", BLOCK)
+    )
     checked = workmem.cupy.RawKernel(PLAIN, "plain")
 
     def run(launch: Callable[[], object]) -> float:
@@ -185,35 +206,53 @@ def launch_race() -> Race:
     return {
         "cupy": lambda: run(lambda: plain((1,), (BLOCK,), (values, out, count))),
         "workmem": lambda: run(lambda: plan(1, values, out, count)),
-        "workmem-kernel": lambda: run(lambda: checked((1,), (BLOCK,), (values, out, count))),
+        "workmem-kernel": lambda: run(
+            lambda: checked((1,), (BLOCK,), (values, out, count))
+        ),
     }
 
 
-CASES = {"python/empty": empty_race, "python/launch": launch_race, "python/malloc": malloc_race}
+CASES = {
+    "python/empty": empty_race,
+    "python/launch": launch_race,
+    "python/malloc": malloc_race,
+}
 
 
 def report(case: str, race: Race) -> None:
-    """Variants take turns, and the first round warms up. A slow one gets three more, not 15."""
-    times = {variant: [run()] for variant, run in race.items()}
-    for turn in range(15):
+    """Variants take turns for 15 rounds, after one that warms up. One that takes 0.1 s runs once."""
+    first = {variant: run() for variant, run in race.items()}
+    times: dict[str, list[float]] = {variant: [] for variant in race}
+    for _ in range(15):
         for variant, run in race.items():
-            if turn < 3 or times[variant][-1] < 50_000:
-                times[variant].append(run())
-    for variant, (_, *rest) in times.items():
-        value = statistics.median(rest)
-        print(case, variant, format(value, ".0f" if value >= 1000 else ".4g"), "us", sep="\t")
+            times[variant].append(run() if first[variant] < 100_000 else first[variant])
+    for variant, taken in times.items():
+        value = statistics.median(taken)
+        print(
+            case,
+            variant,
+            format(value, ".0f" if value >= 1000 else ".4g"),
+            "us",
+            sep="\t",
+        )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m workmem.bench", description=__doc__)
     parser.add_argument("prefixes", nargs="*", metavar="CASE-PREFIX")
-    parser.add_argument("--list", action="store_true", help="name the cases, and run none")
-    parser.add_argument("--only", action="append", metavar="VARIANT", help="run this variant")
+    parser.add_argument(
+        "--list", action="store_true", help="name the cases, and run none"
+    )
+    parser.add_argument(
+        "--only", action="append", metavar="VARIANT", help="run this variant"
+    )
     options = parser.parse_args()
     for prefix in options.prefixes:
         if not any(case.startswith(prefix) for case in CASES):
             parser.error(f'no case starts with "{prefix}": --list names them')
-    for case in (case for case in CASES if case.startswith(tuple(options.prefixes) or "")):
+    for case in (
+        case for case in CASES if case.startswith(tuple(options.prefixes) or "")
+    ):
         if options.list:
             print(case)
             continue
@@ -222,7 +261,10 @@ def main() -> None:
             race = CASES[case]()
         except (ImportError, workmem.CudaError) as error:
             parser.exit(2, f"workmem.bench: needs a GPU, CuPy and Numba: {error}\n")
-        report(case, {name: run for name, run in race.items() if name in (options.only or race)})
+        report(
+            case,
+            {name: run for name, run in race.items() if name in (options.only or race)},
+        )
 
 
 if __name__ == "__main__":

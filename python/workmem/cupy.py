@@ -123,4 +123,8 @@ def csr_matrix(lists: Lists, columns: int | None = None) -> Any:
 
 
 def _field(items: Any, dtype: Any, offset: int) -> Any:
-    return cupy.ascontiguousarray(items[:, offset : offset + dtype.itemsize]).ravel().view(dtype)
+    return (
+        cupy.ascontiguousarray(items[:, offset : offset + dtype.itemsize])
+        .ravel()
+        .view(dtype)
+    )

@@ -5,7 +5,9 @@ from typing import Any
 try:
     import torch
 except ImportError as error:
-    raise ImportError("workmem.torch needs PyTorch: pip install 'workmem[torch]'") from error
+    raise ImportError(
+        "workmem.torch needs PyTorch: pip install 'workmem[torch]'"
+    ) from error
 
 from ._context import size
 from ._lists import Lists
@@ -19,7 +21,9 @@ def _torch_dtype(dtype: Any) -> Any:
     return getattr(torch, dtype.name)
 
 
-def _export(lists: Lists, item: Any, shape: Any, capacity: int | None, sort: bool) -> Any:
+def _export(
+    lists: Lists, item: Any, shape: Any, capacity: int | None, sort: bool
+) -> Any:
     """Gives (offsets, values). It waits and checks only if there is no capacity."""
     device = torch.device("cuda", lists.device)
     stream = torch.cuda.current_stream(device)
@@ -27,17 +31,25 @@ def _export(lists: Lists, item: Any, shape: Any, capacity: int | None, sort: boo
     if capacity is None:
         values = torch.empty((lists.total(stream), *shape), dtype=item, device=device)
     else:
-        values = torch.zeros((size("capacity", capacity), *shape), dtype=item, device=device)
+        values = torch.zeros(
+            (size("capacity", capacity), *shape), dtype=item, device=device
+        )
     lists.to_csr_into(offsets, values, sort=sort, stream=stream)
     return offsets, values
 
 
 def _is_capturing(lists: Lists) -> bool:
-    return lists._context.is_capturing(torch.cuda.current_stream(lists.device).cuda_stream)
+    return lists._context.is_capturing(
+        torch.cuda.current_stream(lists.device).cuda_stream
+    )
 
 
 def jagged(
-    lists: Lists, *, sort: bool = False, capacity: int | None = None, max_length: int | None = None
+    lists: Lists,
+    *,
+    sort: bool = False,
+    capacity: int | None = None,
+    max_length: int | None = None,
 ) -> Any:
     """Checks the lists, and gives them as a nested tensor with the jagged layout.
 
@@ -46,7 +58,9 @@ def jagged(
     small. PyTorch would cut lists at the second, so there a device assertion fails.
     """
     if _is_capturing(lists) and (capacity is None or max_length is None):
-        raise ValueError("under graph capture, jagged() needs capacity= and max_length=")
+        raise ValueError(
+            "under graph capture, jagged() needs capacity= and max_length="
+        )
     item = _torch_dtype(lists.dtype.base)
     offsets, values = _export(lists, item, lists.dtype.shape, capacity, sort)
     lengths = offsets.diff()
@@ -57,7 +71,9 @@ def jagged(
         shortest, longest = torch.stack(lengths.aminmax()).tolist()
         lists.check(torch.cuda.current_stream(lists.device))
         if max_length is not None and longest > max_length:
-            raise ValueError(f"a list has {longest:,} items, but max_length is {max_length:,}")
+            raise ValueError(
+                f"a list has {longest:,} items, but max_length is {max_length:,}"
+            )
     return torch.nested.nested_tensor_from_jagged(
         values, offsets, min_seqlen=shortest, max_seqlen=max_length or longest or 0
     )
@@ -73,14 +89,20 @@ def sparse_csr(lists: Lists, columns: int | None = None) -> Any:
     column, value = lists._matrix_fields()
     columns = len(lists) if columns is None else size("columns", columns, 63)
     if lists.dtype.names:
-        offsets, items = _export(lists, torch.uint8, (lists.dtype.itemsize,), None, True)
+        offsets, items = _export(
+            lists, torch.uint8, (lists.dtype.itemsize,), None, True
+        )
         indices = _field(items, *column).long()
     else:
         offsets, items = _export(lists, _torch_dtype(lists.dtype), (), None, True)
         indices = items.long()
     if len(indices) and not 0 <= int(indices.min()) <= int(indices.max()) < columns:
         raise ValueError(f"a column is outside 0 to {columns - 1:,}: pass columns=")
-    data = _field(items, *value) if value else torch.ones_like(indices, dtype=torch.float32)
+    data = (
+        _field(items, *value)
+        if value
+        else torch.ones_like(indices, dtype=torch.float32)
+    )
     return torch.sparse_csr_tensor(
         offsets, indices, data, (len(lists), columns), check_invariants=False
     )
@@ -89,5 +111,7 @@ def sparse_csr(lists: Lists, columns: int | None = None) -> Any:
 def _field(items: Any, dtype: Any, offset: int) -> Any:
     field = torch.empty(len(items), dtype=_torch_dtype(dtype), device=items.device)
     if len(items):
-        field.view(torch.uint8).view(-1, dtype.itemsize).copy_(items.narrow(1, offset, dtype.itemsize))
+        field.view(torch.uint8).view(-1, dtype.itemsize).copy_(
+            items.narrow(1, offset, dtype.itemsize)
+        )
     return field

@@ -14,13 +14,14 @@ _SOURCE = r"""
 extern "C" {
 __constant__ wm_heap_ref wmi_numba_heap;
 
-__device__ void *malloc(size_t bytes) {
+/* Calls, like the built-in ones: each inlined copy would add seconds to the link. */
+__device__ __noinline__ void *malloc(size_t bytes) {
     void *memory = wm_malloc(wmi_numba_heap, bytes);
     if (ASSERTS && !memory)
         __assertfail("workmem: the heap is out of memory", "a captured Numba kernel", 0, "np.empty", 1);
     return memory;
 }
-__device__ void free(void *memory) {
+__device__ __noinline__ void free(void *memory) {
     wm_free(wmi_numba_heap, memory);
 }
 __device__ wmi_u64 wm_numba_malloc(wmi_u64 bytes) {
@@ -41,7 +42,9 @@ free = cuda.declare_device("wm_numba_free", "void(uint64)", abi="c")
 
 def source(checked: bool, asserts: bool) -> str:
     """With `asserts`, an array that cannot be allocated fails a device assertion."""
-    return "#define WM_CHECKED\n" * checked + _SOURCE.replace("ASSERTS", str(int(asserts)))
+    return "#define WM_CHECKED\n" * checked + _SOURCE.replace(
+        "ASSERTS", str(int(asserts))
+    )
 
 
 def bind(heap: Heap, code: Any) -> None:

@@ -7,7 +7,13 @@ import numpy as np
 from numba import cuda
 from numba.cuda import types
 from numba.cuda.core.errors import TypingError
-from numba.cuda.extending import intrinsic, models, overload_method, register_model, typeof_impl
+from numba.cuda.extending import (
+    intrinsic,
+    models,
+    overload_method,
+    register_model,
+    typeof_impl,
+)
 from numba.cuda.np.numpy_support import from_dtype
 
 from .._lists import Lists
@@ -67,16 +73,26 @@ def _fields(dtype: Any) -> list[tuple[Any, int]]:
     if dtype.names:
         parts = [dtype.fields[name][:2] for name in dtype.names]
     elif dtype.shape:
-        parts = [(dtype.base, at) for at in range(0, dtype.itemsize, dtype.base.itemsize)]
+        parts = [
+            (dtype.base, at) for at in range(0, dtype.itemsize, dtype.base.itemsize)
+        ]
     elif is_real(dtype):
         return [(dtype, 0)]
     else:
-        raise TypingError(f"a Numba kernel's lists hold integers, float32 or float64, not {dtype}")
-    return [(number, start + at) for part, start in parts for number, at in _fields(part)]
+        raise TypingError(
+            f"a Numba kernel's lists hold integers, float32 or float64, not {dtype}"
+        )
+    return [
+        (number, start + at) for part, start in parts for number, at in _fields(part)
+    ]
 
 
 def _lists_function(name: str, signature: Any, definition: str, variant: str) -> Any:
-    code = "#define WM_CHECKED\n" * bool(variant) + "#include <workmem/lists.cuh>\n" + definition
+    code = (
+        "#define WM_CHECKED\n" * bool(variant)
+        + "#include <workmem/lists.cuh>\n"
+        + definition
+    )
     name = f"wmi_numba_{name}{variant}"
     source = cuda.CUSource(code.replace("NAME", name), name=f"{name}.cu")
     return cuda.declare_device(name, signature, link=[source], abi="c")
@@ -87,7 +103,9 @@ def _push(dtype: Any, variant: str) -> Any:
     fields = _fields(dtype)
     name = "_".join(f"{number.str[1:]}at{offset}" for number, offset in fields)
     parameters = "".join(f", {c_type(number)} x{offset}" for number, offset in fields)
-    copies = "".join(f"memcpy(item.bytes + {at}, &x{at}, sizeof x{at});" for _, at in fields)
+    copies = "".join(
+        f"memcpy(item.bytes + {at}, &x{at}, sizeof x{at});" for _, at in fields
+    )
     definition = f"""
         extern "C" __device__ int NAME(const wm_lists_ref *lists, size_t list{parameters}) {{
             struct alignas({min(dtype.itemsize & -dtype.itemsize, 16)}) {{
@@ -98,7 +116,9 @@ def _push(dtype: Any, variant: str) -> Any:
         }}"""
     numbers = [from_dtype(number) for number, _ in fields]
     signature = types.int32(types.uint64, types.uint64, *numbers)
-    return _lists_function(f"push_{name}_of{dtype.itemsize}", signature, definition, variant)
+    return _lists_function(
+        f"push_{name}_of{dtype.itemsize}", signature, definition, variant
+    )
 
 
 @functools.cache
@@ -107,7 +127,9 @@ def _size(variant: str) -> Any:
         extern "C" __device__ size_t NAME(const wm_lists_ref *lists, size_t list) {
             return wm_lists_size(*lists, list);
         }"""
-    return _lists_function("size", types.int64(types.uint64, types.uint64), definition, variant)
+    return _lists_function(
+        "size", types.int64(types.uint64, types.uint64), definition, variant
+    )
 
 
 # Numba compares an overload's signature with its implementation's, annotations included.
@@ -118,7 +140,9 @@ def _append(lists: Any, index: Any, item: Any) -> Any:
     push, count = _push(lists.element, lists.variant), len(_fields(lists.element))
     given = list(item) if isinstance(item, types.BaseTuple) else [item]
     if len(given) != count:
-        raise TypingError(f"an item of {lists.element} has {count} numbers, not {len(given)}")
+        raise TypingError(
+            f"an item of {lists.element} has {count} numbers, not {len(given)}"
+        )
     for number, (field, _) in zip(given, _fields(lists.element), strict=True):
         if field.kind != "f" and not isinstance(number, (types.Integer, types.Boolean)):
             raise TypingError(f"cannot append a {number} to lists of {lists.element}")

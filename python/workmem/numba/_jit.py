@@ -7,6 +7,7 @@ from typing import Any
 from numba import cuda
 
 from .._context import Context, Stream
+from .._errors import Error
 from .._heap import Heap
 from .._kernel import resources_of
 from .._lists import Lists
@@ -23,9 +24,18 @@ class Kernel:
     """
 
     def __init__(
-        self, function: Callable[..., None], heap: Heap | None, check: bool, options: dict[str, Any]
+        self,
+        function: Callable[..., None],
+        heap: Heap | None,
+        check: bool,
+        options: dict[str, Any],
     ) -> None:
-        self.py_func, self._heap, self._check, self._options = function, heap, check, options
+        self.py_func, self._heap, self._check, self._options = (
+            function,
+            heap,
+            check,
+            options,
+        )
         self._dispatcher = self._make_dispatcher(asserts=False)
         functools.update_wrapper(self, function)
 
@@ -36,7 +46,9 @@ class Kernel:
         if self._heap is not None:
             code = _allocator.source(self._heap.checked, asserts)
             bind = functools.partial(_allocator.bind, self._heap)
-            options["link"].append(cuda.CUSource(code, name="workmem.cu", setup_callback=bind))
+            options["link"].append(
+                cuda.CUSource(code, name="workmem.cu", setup_callback=bind)
+            )
         return cuda.jit(self.py_func, **options)
 
     @functools.cached_property
@@ -45,9 +57,15 @@ class Kernel:
 
     def __getitem__(self, configuration: Any) -> Callable[..., None]:
         if not isinstance(configuration, tuple) or not 2 <= len(configuration) <= 4:
-            raise ValueError("launch it as kernel[grid, block], with a stream and bytes optional")
-        grid, block, stream, shared = configuration + (None, 0)[len(configuration) - 2 :]
-        return functools.partial(self._launch, lambda d, s: d[grid, block, s, shared], stream)
+            raise ValueError(
+                "launch it as kernel[grid, block], with a stream and bytes optional"
+            )
+        grid, block, stream, shared = (
+            configuration + (None, 0)[len(configuration) - 2 :]
+        )
+        return functools.partial(
+            self._launch, lambda d, s: d[grid, block, s, shared], stream
+        )
 
     def forall(
         self, ntasks: int, tpb: int = 0, stream: Stream = None, sharedmem: int = 0
@@ -57,13 +75,19 @@ class Kernel:
             self._launch, lambda d, s: d.forall(ntasks, tpb, s, sharedmem), stream
         )
 
-    def _launch(self, configure: Callable[[Any, Any], Any], stream: Stream, *args: Any) -> None:
+    def _launch(
+        self, configure: Callable[[Any, Any], Any], stream: Stream, *args: Any
+    ) -> None:
         context = Context()
-        owners = [each for each in (self._heap, *args) if isinstance(each, (Heap, Lists))]
+        owners = [
+            each for each in (self._heap, *args) if isinstance(each, (Heap, Lists))
+        ]
         for owner in owners:
             if owner.device != context.device:
                 name = type(owner).__name__
-                raise ValueError(f"the {name} is on device {owner.device}, not {context.device}")
+                raise ValueError(
+                    f"the {name} is on device {owner.device}, not {context.device}"
+                )
         held = resources_of(owners)
         stream = context.stream(stream)
         captured = context.is_capturing(stream)
@@ -74,8 +98,7 @@ class Kernel:
             loaded = Resource(context, 0, lambda _: None, dispatcher)
             keep_for_graph(context, stream, [loaded, *held, *resources_of(args)])
         elif self._check:
-            for owner in reversed(owners):
-                owner.check(stream)
+            check_all(owners, stream)
 
     def __call__(self, *args: Any) -> None:
         raise ValueError("launch it as kernel[grid, block](...)")
@@ -84,6 +107,18 @@ class Kernel:
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._dispatcher, name)
+
+
+def check_all(owners: Sequence[Heap | Lists], stream: int) -> None:
+    """Raises the first error, once all are checked: a record that stayed would fail a later launch."""
+    errors = []
+    for owner in owners:
+        try:
+            owner.check(stream)
+        except (Error, ValueError) as error:
+            errors.append(error)
+    if errors:
+        raise errors[0]
 
 
 @functools.lru_cache(maxsize=128)
@@ -107,7 +142,11 @@ def jit(heap: Any = None, *, check: bool = True, **options: Any) -> Any:
     if heap is not None and not isinstance(heap, Heap):
         raise TypeError(f"heap must be a workmem.Heap, not {type(heap).__name__}")
     if options.get("cache"):
-        raise ValueError("Numba cannot cache a kernel with linked code: leave out cache=True")
+        raise ValueError(
+            "Numba cannot cache a kernel with linked code: leave out cache=True"
+        )
     if options.get("device"):
-        raise ValueError("give a device function to numba.cuda.jit: it uses its kernel's heap")
+        raise ValueError(
+            "give a device function to numba.cuda.jit: it uses its kernel's heap"
+        )
     return lambda function: Kernel(function, heap, check, options)
