@@ -66,6 +66,8 @@ def names_in(declaration: str) -> list[str]:
         return re.findall(r"^#define (WM_\w+)", code)
     if is_call(code):
         return re.findall(rf"({PUBLIC})\(", code)[:1]
+    if code.startswith("__constant__"):
+        return re.findall(rf"({PUBLIC});", code)
     head = re.split(r"[{(]", code)[0]
     kinds = re.findall(rf"\b(?:struct|class|enum|using) ({PUBLIC})", head)
     if head.startswith("typedef"):

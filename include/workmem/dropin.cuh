@@ -9,9 +9,6 @@
  *     WORKMEM_HEAP_SIZE=512M                           does too; of the two, the larger counts
  *     WORKMEM_STATS=1                                  prints the heap's statistics at exit
  *
- * Under NVRTC, include it first, and make the heap yourself. Copy its wm_heap_ref to the module's
- * variable `wm_dropin_heap` before the first launch; until then every request gets NULL.
- *
  * NVIDIA does not support replacing the device's operator new. */
 #ifndef WORKMEM_DROPIN_CUH
 #define WORKMEM_DROPIN_CUH
@@ -19,6 +16,10 @@
 #include "dropin.h"
 
 #ifdef __CUDACC_RTC__
+/* Under NVRTC, include this header first and make the heap yourself. Copy its handle to this
+ * variable of the module before the first launch; until then every request gets NULL. */
+__constant__ wm_heap_ref wm_dropin_heap;
+
 #include "detail/dropin/operators.cuh"
 #else
 #include "detail/dropin/host_hooks.h"

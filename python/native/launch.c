@@ -30,6 +30,16 @@ wm_status wmi_py_examine(wmi_py_function *found, void *handle, int is_function) 
     return WM_OK;
 }
 
+/* Raises the kernel's limit of dynamic shared memory, if it is too low. */
+static wm_status opt_in(CUfunction function, unsigned shared_bytes) {
+    const CUfunction_attribute limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    int allowed = 0;
+    CUresult result = wmi_cu.FuncGetAttribute(&allowed, limit, function);
+    if (result == CUDA_SUCCESS && (unsigned)allowed < shared_bytes)
+        result = wmi_cu.FuncSetAttribute(function, limit, (int)shared_bytes);
+    return wmi_driver(call, "allowing shared_mem bytes (a Plan has no such limit)", result);
+}
+
 static wm_status launch_without_plan(const wmi_py_launch_header *job, void **arguments) {
     if (!job->grid.x || !job->grid.y || !job->grid.z)
         return WM_OK;
@@ -37,8 +47,10 @@ static wm_status launch_without_plan(const wmi_py_launch_header *job, void **arg
     const wm_plan_options options = {.cooperative = job->cooperative};
     wmi_context_scope scope;
     WMI_TRY(wmi_context_enter(call, &job->function->context, &scope));
-    const wm_status status = wmi_instance_launch(
-        call, &kernel, job->grid, job->block, job->shared_bytes, job->stream, &options, arguments);
+    wm_status status = job->shared_bytes ? opt_in(kernel.function, job->shared_bytes) : WM_OK;
+    if (status == WM_OK)
+        status = wmi_instance_launch(call, &kernel, job->grid, job->block, job->shared_bytes,
+                                     job->stream, &options, arguments);
     wmi_context_leave(&scope);
     return status;
 }

@@ -205,6 +205,14 @@ def test_a_workspace_outlives_its_closed_pool(length):
     assert plan.info(1).budget == 64 * MIB
 
 
+def test_a_launch_may_ask_for_all_the_shared_memory():
+    with workmem.Arena(64) as arena:
+        kernel("append")(1, 1, (arena, 1), shared_mem=60_000)
+        assert arena.stats().used_bytes == 16
+        with pytest.raises(workmem.CudaError, match="shared_mem"):
+            kernel("append")(1, 1, (arena, 1), shared_mem=MIB)
+
+
 def test_a_wrong_workspace_type_is_reported():
     with workmem.Plan(kernel("reverse"), 32, workmem.per_block("f4", 32)) as plan:
         plan(1, to_device(range(32), np.int32))

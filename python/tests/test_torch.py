@@ -94,6 +94,8 @@ def test_a_numba_kernel_takes_tensors_in_a_graph():
         torch.cuda.CUDAGraph(),
     )
     double[128, 32](values)
+    with pytest.raises(TypeError, match="host array"):
+        double[128, 32](values.cpu())
     with torch.cuda.graph(graph):
         double[128, 32](values)
     graph.replay()

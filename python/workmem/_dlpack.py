@@ -17,7 +17,7 @@ import numpy as np
 
 from ._native import lib
 
-CUDA, CUDA_MANAGED = 2, 13  # device types
+CPU, CUDA, CUDA_MANAGED = 1, 2, 13  # device types
 _CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _KINDS = {code: kind for kind, code in _CODES.items()}
 

@@ -4,8 +4,10 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from numba import cuda
 
+from .. import _dlpack
 from .._context import Context, Stream
 from .._errors import Error
 from .._heap import Heap
@@ -88,6 +90,7 @@ class Kernel:
                 raise ValueError(
                     f"the {name} is on device {owner.device}, not {context.device}"
                 )
+        _check_devices(args, context.device)
         held = resources_of(owners)
         stream = context.stream(stream)
         captured = context.is_capturing(stream)
@@ -107,6 +110,21 @@ class Kernel:
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._dispatcher, name)
+
+
+def _check_devices(args: Sequence[Any], device: int) -> None:
+    """Numba copies a NumPy array to the device, but passes any other as it is."""
+    for index, value in enumerate(args):
+        if hasattr(value, "__dlpack_device__") and not isinstance(value, np.ndarray):
+            kind, number = value.__dlpack_device__()
+            if kind == _dlpack.CPU:
+                raise TypeError(
+                    f"argument {index} is a host array: copy it to the device"
+                )
+            if kind == _dlpack.CUDA and number != device:
+                raise ValueError(
+                    f"argument {index} is on device {number}, not {device}"
+                )
 
 
 def check_all(owners: Sequence[Heap | Lists], stream: int) -> None:

@@ -8,9 +8,6 @@
 
 /* All zero until the file is bound, and then every request gets NULL. */
 #ifdef __CUDACC_RTC__
-extern "C" {
-__constant__ wm_heap_ref wm_dropin_heap; /* The module's loader finds it by name. */
-}
 #define wmi_dropin_heap wm_dropin_heap
 #else
 static __constant__ wm_heap_ref wmi_dropin_heap;
