@@ -97,32 +97,44 @@ def link(cuda, function, arrays, signature, heap=False):
         [cuda.CUSource(_allocator.source(False, True), name="heap.cu")] if heap else []
     )
     function = cuda.jit(function, device=True, forceinline=True)
-    glue = _workspace.Glue(arrays, signature)
+    glue = _workspace.Glue(arrays, signature, heap)
     return bytes(
         _workspace.compile_kernels(function, glue, sources, False, (9, 0)).code
     )
 
 
-def test_numba_links_arrays_lists_and_a_workspace(cuda):
-    from workmem.numba._handles import ListsHandle
-
-    def kernel(tile, own, bins, keys, edges, scale):
+def test_numba_links_both_instances_of_a_workspace(cuda):
+    def kernel(tile, own, bins, keys, scale):
         i = cuda.threadIdx.x
-        numbers = np.zeros(keys[i], np.float32)
-        tile[i, 0] = own[1] = numbers[keys[0]] * scale
+        tile[i, 0] = own[1] = scale
         bins.scatter(keys[i], 1)
-        edges.append(i, (edges.size(0), own[0]))
 
     arrays = [
         workmem.per_block("f4", (8, 2)),
         workmem.per_thread("f4", 2),
         workmem.reduction("u4", 9),
     ]
-    edges = ListsHandle(np.dtype([("to", "i4"), ("weight", "f4")]), "")
-    types = cuda.types
-    cubin = link(
-        cuda, kernel, arrays, [types.int32[::1], edges, types.float64], heap=True
-    )
-    assert all(
-        name in cubin for name in (b"wm_general", b"wm_on_chip", b"wmi_numba_heap")
-    )
+    cubin = link(cuda, kernel, arrays, [cuda.types.int32[::1], cuda.types.float64])
+    assert b"wm_general" in cubin and b"wm_on_chip" in cubin
+
+
+def test_numbas_arrays_leave_no_call_of_the_built_in_heap(cuda):
+    def kernel(out):
+        out[0] = np.ones(out[1], np.int32).sum()
+
+    cubin = link(cuda, kernel, [], [cuda.types.int32[::1]], heap=True)
+    assert b"\0wmi_numba_heap\0" in cubin
+    assert b"\0malloc\0" not in cubin
+
+
+def test_numba_compiles_appends_of_the_right_type(cuda):
+    from workmem.numba._handles import ListsHandle
+
+    def kernel(edges, column):
+        edges.append(0, (column, edges.size(0)))
+
+    edges = ListsHandle(np.dtype([("column", "i4"), ("weight", "f4")]), "")
+    codes, _ = cuda.compile_all(kernel, (edges, cuda.types.int64), cc=(9, 0))
+    assert len(codes) == 3  # the function, append and size
+    with pytest.raises(Exception, match="cannot append a float64"):
+        cuda.compile_all(kernel, (edges, cuda.types.float64), cc=(9, 0))

@@ -33,7 +33,8 @@ def test_arrays_and_their_kin_come_from_the_heap_and_go_back():
 
     @workmem.numba.jit(heap)
     def kernel(out):
-        if (i := cuda.grid(1)) < len(out):
+        i = cuda.grid(1)
+        if i < len(out):
             out[i] = (
                 squares(i % 50).sum() + np.empty_like(out[:3]).size + np.ones(2).sum()
             )

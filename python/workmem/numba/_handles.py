@@ -107,7 +107,9 @@ def _push(dtype: Any, variant: str) -> Any:
         f"memcpy(item.bytes + {at}, &x{at}, sizeof x{at});" for _, at in fields
     )
     definition = f"""
-        extern "C" __device__ int NAME(const wm_lists_ref *lists, size_t list{parameters}) {{
+        /* A call, as each inlined copy would add seconds to the link. */
+        extern "C" __device__ __noinline__
+        int NAME(const wm_lists_ref *lists, size_t list{parameters}) {{
             struct alignas({min(dtype.itemsize & -dtype.itemsize, 16)}) {{
                 char bytes[{dtype.itemsize}];
             }} item = {{}};

@@ -30,7 +30,7 @@ from . import _allocator
 from ._handles import ListsHandle, Reducer, is_real, reducer_functions, type_of_lists
 from ._jit import check_all
 
-_INSTANCES = {"wm_general": "wm_space", "wm_on_chip": "wm_shared_space"}
+_INSTANCES = (("wm_general", "wm_space"), ("wm_on_chip", "wm_shared_space"))
 _OPERATIONS = ("sum", "min", "max", "nanmin", "nanmax")
 _FUNCTION_OPTIONS = ("fastmath", "lineinfo")
 
@@ -38,7 +38,12 @@ _FUNCTION_OPTIONS = ("fastmath", "lineinfo")
 class Glue:
     """The CUDA kernel and the Python entry point for one list of arrays and argument types."""
 
-    def __init__(self, arrays: Sequence[Array], signature: Sequence[Any]) -> None:
+    def __init__(
+        self, arrays: Sequence[Array], signature: Sequence[Any], has_heap: bool
+    ) -> None:
+        # Each instance gets its own copy of the allocator, which takes seconds to link.
+        allocates = has_heap or any(isinstance(kind, ListsHandle) for kind in signature)
+        self.instances = _INSTANCES[:1] if allocates else _INSTANCES
         self.parameters: list[Declared] = []  # of the CUDA kernel, after the workspace
         self.definitions: dict[str, str] = {}
         self.statements: list[str] = []
@@ -141,7 +146,7 @@ class Glue:
                 *(
                     f'extern "C" __global__ void {name}({space} space{parameters}) '
                     f"{{ WM_ENTER(space); {body} }}"
-                    for name, space in _INSTANCES.items()
+                    for name, space in self.instances
                 ),
             ]
         )
@@ -164,7 +169,7 @@ class Glue:
 def compile_kernels(
     function: Any, glue: Glue, sources: list[Any], checked: bool, cc: tuple[int, int]
 ) -> Any:
-    """Gives a cuda.core.ObjectCode with both instances. It needs no GPU."""
+    """Gives a cuda.core.ObjectCode with the instances. It needs no GPU."""
     kernels = cuda.CUSource(glue.cuda_source(checked), name="workspace.cu")
     # Only a dispatcher links Numba's reference counting by itself.
     runtime = os.path.join(nrt_folder(), "nrt.cu")
@@ -257,7 +262,8 @@ class WorkspaceKernel:
         return self.compiled[key], values
 
     def _compile(self, signature: Sequence[Any], asserts: bool) -> Kernel:
-        heap, glue, sources = self.heap, Glue(self.arrays, signature), list(self.link)
+        heap, sources = self.heap, list(self.link)
+        glue = Glue(self.arrays, signature, heap is not None)
         checked = heap is not None and heap.checked
         if heap is not None:
             sources.append(
@@ -267,7 +273,7 @@ class WorkspaceKernel:
         code = compile_kernels(self.function, glue, sources, checked, cc)
         if heap is not None:
             _allocator.bind(heap, code)
-        instances = [code.get_kernel(name) for name in _INSTANCES]
+        instances = [code.get_kernel(name) for name, _ in glue.instances]
         declared = [Declared("space", "wm_space", False, False), *glue.parameters]
         return Kernel(self.name, instances, declared, heap=heap, checked=checked)
 
