@@ -11,7 +11,5 @@ target_link_libraries(workmem_python PRIVATE CUDA::cudart_static pthread -l:libs
 target_link_options(workmem_python PRIVATE -static-libgcc LINKER:--no-undefined
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/native/exports.map)
 
-if(SKBUILD)
-    install(TARGETS workmem_python DESTINATION workmem)
-    install(DIRECTORY include DESTINATION workmem)
-endif()
+install(TARGETS workmem_python DESTINATION workmem)
+install(DIRECTORY include DESTINATION workmem)
