@@ -6,7 +6,7 @@ add_library(workmem_python MODULE ${python_sources}
 set_target_properties(workmem_python PROPERTIES OUTPUT_NAME workmem C_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY python LINKER_LANGUAGE C)
 target_include_directories(workmem_python PRIVATE include src)
-# With the C++ runtime inside, it needs nothing of the system but glibc.
+# CUB's host code needs the C++ runtime. Linked statically, it asks for no recent one of the system.
 target_link_libraries(workmem_python PRIVATE CUDA::cudart_static pthread -l:libstdc++.a)
 target_link_options(workmem_python PRIVATE -static-libgcc LINKER:--no-undefined
     LINKER:--version-script=${PROJECT_SOURCE_DIR}/python/native/exports.map)
