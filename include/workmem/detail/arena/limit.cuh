@@ -7,6 +7,7 @@
 #define WORKMEM_DETAIL_ARENA_LIMIT_CUH
 
 #include "../../arena.h"
+#include "../common/back_off.cuh"
 #include "../common/growth.cuh"
 
 /* The request that passes this offset asks for more, ahead of need. */
@@ -38,7 +39,7 @@ WMI_DEVICE bool wmi_arena_make_room(const wm_arena_ref &arena, wmi_u64 start, wm
             wmi_ask_ahead(&arena.wmi_counters->growth, wmi_units_for(limit));
         return true;
     }
-    for (;; __nanosleep(8000)) {
+    for (wmi_u32 sleep = 4000;; wmi_back_off(sleep)) {
         const wmi_u64 word = wmi_load(&arena.wmi_counters->limit);
         if (end <= word >> 2 || word & 3)
             return end <= word >> 2;

@@ -2,6 +2,7 @@
 #ifndef WORKMEM_DETAIL_COMMON_GROWTH_CUH
 #define WORKMEM_DETAIL_COMMON_GROWTH_CUH
 
+#include "back_off.cuh"
 #include "growth.h"
 #include "primitives.cuh"
 
@@ -89,7 +90,7 @@ WMI_DEVICE wmi_growth_outcome wmi_ask_and_wait(wmi_growth *growth, wmi_u32 units
 WMI_DEVICE wmi_growth_outcome wmi_grow_to(wmi_growth *growth, wmi_u32 units) {
     if (units > growth->max_units)
         return WMI_AT_MAXIMUM;
-    for (;; __nanosleep(8000)) {
+    for (wmi_u32 sleep = 4000;; wmi_back_off(sleep)) {
         const wmi_u32 size = wmi_load(&growth->size);
         if (size / 2 >= units)
             return WMI_GROWN;

@@ -7,6 +7,7 @@
 #ifndef WORKMEM_DETAIL_HEAP_GROW_CUH
 #define WORKMEM_DETAIL_HEAP_GROW_CUH
 
+#include "../common/back_off.cuh"
 #include "../common/growth.cuh"
 #include "guards.h"
 #include "page_bitmap.cuh"
@@ -87,7 +88,7 @@ WMI_DEVICE void wmi_take_piece(const wm_heap_ref &heap) {
  * that may be mapped, so a round's size is bounded, and its cost is in proportion to the use.
  * The loop ends since whoever has taken a piece waits for nothing. */
 WMI_DEVICE void wmi_publish_to(const wm_heap_ref &heap, wmi_u32 pages) {
-    for (;;) {
+    for (wmi_u32 sleep = 1500;;) {
         const wmi_u64 round = wmi_load(&wmi_opaque(heap.counters)->round);
         const wmi_u32 end = (wmi_u32)(round >> 32), published = wmi_published_pages(heap);
         if (published >= pages)
@@ -95,7 +96,7 @@ WMI_DEVICE void wmi_publish_to(const wm_heap_ref &heap, wmi_u32 pages) {
         if ((wmi_u32)round < end) {
             wmi_take_piece(heap);
         } else if (published < end) {
-            __nanosleep(2000);
+            wmi_back_off(sleep);
         } else { /* Ends only rise, so the swap fails if a round has begun since the first load. */
             const wmi_u32 bound = max((pages + 31) & ~31u, 8 * published + 16384);
             wmi_release(); /* the last round's; acquired in wmi_take_piece */

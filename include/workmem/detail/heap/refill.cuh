@@ -3,6 +3,7 @@
 #ifndef WORKMEM_DETAIL_HEAP_REFILL_CUH
 #define WORKMEM_DETAIL_HEAP_REFILL_CUH
 
+#include "../common/back_off.cuh"
 #include "grow.cuh"
 #include "reserve.cuh"
 
@@ -99,8 +100,8 @@ WMI_DEVICE void wmi_wait_for_refill(const wm_heap_ref &heap, wmi_request &reques
     };
     if (quick && !wmi_unrolled<WMI_QUICK_POLLS>(refilled))
         return;
-    while (!quick && !refilled(0))
-        __nanosleep(500); /* parts of a split warp that spin can starve the lock's holder */
+    for (wmi_u32 sleep = 400; !quick && !refilled(0);)
+        wmi_back_off(sleep);
     request.word = wmi_empty_grant();
     request.entry = wmi_class_entry(heap, request.size_class);
 }

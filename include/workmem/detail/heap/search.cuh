@@ -5,6 +5,7 @@
 #ifndef WORKMEM_DETAIL_HEAP_SEARCH_CUH
 #define WORKMEM_DETAIL_HEAP_SEARCH_CUH
 
+#include "../common/back_off.cuh"
 #include "../common/retry.cuh"
 #include "page_bitmap.cuh"
 
@@ -163,8 +164,8 @@ WMI_DEVICE bool wmi_lock_search(const wm_heap_ref &heap, wmi_u32 count) {
         wmi_u32 seen = wmi_load(lock), now;
         if (!(seen & 1) && !((seen = atomicOr(lock, 1u)) & 1))
             return true;
-        while ((now = wmi_load(lock)) == seen)
-            __nanosleep(2000);
+        for (wmi_u32 sleep = 1500; (now = wmi_load(lock)) == seen;)
+            wmi_back_off(sleep);
         const wmi_u32 refused = now >> 1 & 0xffffff;
         if (refused > 0 && refused <= count)
             return false;

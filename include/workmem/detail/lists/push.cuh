@@ -12,6 +12,7 @@
 #ifndef WORKMEM_DETAIL_LISTS_PUSH_CUH
 #define WORKMEM_DETAIL_LISTS_PUSH_CUH
 
+#include "../common/back_off.cuh"
 #include "segment.cuh"
 
 struct wmi_push {
@@ -49,10 +50,9 @@ WMI_DEVICE void wmi_grow_if_first(const wm_lists_ref &lists, wmi_push &push, wmi
  * begun, and which adds a segment or sets the flag at its next turn, waiting for no other push. */
 WMI_DEVICE void wmi_wait_for_room(const wm_lists_ref &lists, wmi_push &push, wmi_u32 warp,
                                   wmi_u32 item_bytes, wmi_site at) {
-    wmi_u32 nanoseconds = 128;
+    wmi_u32 sleep = 512;
     do {
-        __nanosleep(nanoseconds);
-        nanoseconds = min(2 * nanoseconds, 2048u);
+        wmi_back_off(sleep);
         if (wmi_lacks_room(push, item_bytes)) {
             /* In this order, as the flag may concern a segment after the one that we await. Both
              * were released in wmi_grow_if_first. */

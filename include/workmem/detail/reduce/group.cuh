@@ -2,6 +2,7 @@
 #ifndef WORKMEM_DETAIL_REDUCE_GROUP_CUH
 #define WORKMEM_DETAIL_REDUCE_GROUP_CUH
 
+#include "../common/back_off.cuh"
 #include "../common/block.cuh"
 #include "../workspace/reduction_layout.h"
 
@@ -20,8 +21,9 @@ struct wmi_group : wmi_live_threads {
             wmi_block_fence(); /* a release, for the other parts' acquire below */
             before = atomicAdd(arrivals, wmi_bit_count(lanes));
             const wmi_u32 all = (before / size + 1) * size;
-            while (atomicOr(arrivals, 0) < all) /* Ends: every part is running, and comes here. */
-                __nanosleep(32);
+            /* Ends: every part is running, and comes here. */
+            for (wmi_u32 sleep = 32; atomicOr(arrivals, 0) < all;)
+                wmi_back_off(sleep);
             wmi_block_fence();
         }
         __syncwarp(lanes);

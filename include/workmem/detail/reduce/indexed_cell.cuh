@@ -4,6 +4,7 @@
 #ifndef WORKMEM_DETAIL_REDUCE_INDEXED_CELL_CUH
 #define WORKMEM_DETAIL_REDUCE_INDEXED_CELL_CUH
 
+#include "../common/back_off.cuh"
 #include "cells.cuh"
 
 template <class T, class Op>
@@ -53,7 +54,8 @@ struct wmi_indexed_cell {
 
     __device__ __forceinline__ void fold_by_lock(T more, wmi_fold_scope scope) {
         constexpr wmi_u32 code = wmi_code<Op>;
-        for (;; __nanosleep(32)) { /* Ends: a holder is running, and waits for nothing. */
+        /* Ends: a holder is running, and waits for nothing. */
+        for (wmi_u32 sleep = 32;; wmi_back_off(sleep)) {
             wmi_indexed_cell seen = {{peek(0, scope), 0}};
             if (wmi_beats<code>(wmi_bit_cast<T>(seen).value, more.value))
                 return;
