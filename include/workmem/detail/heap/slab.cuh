@@ -135,16 +135,19 @@ WMI_DEVICE bool wmi_starts_vacant(const wm_heap_ref &heap, wmi_reservation reser
 }
 
 /* For a hint that was taken in vain. The taker may have lost only to frees, and those add no hint
- * to a slab that is partial already, which would then lie unused until it was empty. */
-WMI_DEVICE void wmi_restore_hint(const wm_heap_ref &heap, wmi_u32 page) {
+ * to a slab that is partial already, which would then lie unused until it was empty. Says whether
+ * it did. */
+WMI_DEVICE bool wmi_restore_hint(const wm_heap_ref &heap, wmi_u32 page) {
     const wmi_u64 state = wmi_load(heap.states + page);
-    if (wmi_slab_free(state) > wmi_slab_slots(state) / 4)
-        wmi_add_hint(heap, wmi_partial_slabs(wmi_state_tag(state) - 1, wmi_mapped_pages(heap)),
-                     page);
+    if (wmi_slab_free(state) <= wmi_slab_slots(state) / 4)
+        return false;
+    wmi_add_hint(heap, wmi_partial_slabs(wmi_state_tag(state) - 1, wmi_mapped_pages(heap)), page);
+    return true;
 }
 
 /* Reserves slots of a partial slab, if one look at the hints finds one. Otherwise the count is
- * zero, and the page is WMI_NONE if the look found no hint at all. */
+ * zero, and the page is WMI_NONE if another look is not worth while: this one found no hint, or
+ * lost to a stream of frees, as the next would. */
 WMI_DEVICE wmi_reservation wmi_reserve_partial(const wm_heap_ref &heap, wmi_u32 pages,
                                                wmi_wanted wanted) {
     const wmi_u32 page = wmi_take_hint(heap, wmi_partial_slabs(wanted.size_class, pages));
@@ -152,9 +155,7 @@ WMI_DEVICE wmi_reservation wmi_reserve_partial(const wm_heap_ref &heap, wmi_u32 
         return {page, 0};
     wanted.sixteenths = 1;
     const wmi_u32 count = wmi_reserve_in(heap, page, wmi_load(heap.states + page), wanted);
-    if (count == 0)
-        wmi_restore_hint(heap, page);
-    return {page, count};
+    return {count == 0 && wmi_restore_hint(heap, page) ? WMI_NONE : page, count};
 }
 
 /* Reserves slots of any slab of the class. If a share of it must be free, this looks at only a few
