@@ -90,7 +90,7 @@ double most_live_blocks(bool churning) {
     int sms, per_sm;
     BENCH_CUDA(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
     BENCH_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, churn<any_heap>, BLOCK, 0));
-    return churning ? 2.0 * sms * per_sm * BLOCK : THREADS;
+    return churning ? 2.0 * sms * per_sm * BLOCK : (double)THREADS;
 }
 
 double mean_bytes(sizes size) {
