@@ -12,7 +12,7 @@ static __device__ bool is_culprit() {
     return thread_id() + 1 == wmi_blocks_in_grid() * wmi_threads_in_block();
 }
 
-enum { TAKING_LINE = __LINE__ + 3 };
+enum { TAKING_LINE = __LINE__ + 4 };
 static __global__ void take_one(wm_heap_ref heap, size_t alignment, size_t bytes,
                                 char **allocation) {
     if (is_culprit())
