@@ -29,15 +29,19 @@ WMI_DEVICE void wmi_disown_list(const wm_lists_ref &lists, wmi_u32 list) {
     }
 }
 
-/* Makes room for `needed` items in a list that has less. Returns its new link, or 0. */
+/* Makes room for `needed` items in a list that has less, if the heap allows. Returns its link.
+ *
+ * It runs inside the user's loop, where every value that outlives the malloc adds to the kernel's
+ * registers. So it reads the link again, and its callers rebuild their state from the result. */
 WMI_DEVICE wmi_u64 wmi_grow_owned(const wm_lists_ref &lists, wmi_u32 list, wmi_u64 link,
                                   wmi_u32 needed, wmi_u32 item_bytes, wmi_site at) {
+    char *header = wmi_allocate_segment(lists, link, needed, item_bytes, at);
+    list = wmi_opaque(list);
+    link = lists.wmi_links[list];
+    if (header)
+        return lists.wmi_links[list] = wmi_link_segment(lists, header, link, needed, item_bytes);
     const wmi_u32 capacity = wmi_list_capacity(link, item_bytes);
-    link = wmi_add_segment(lists, link, needed, item_bytes, at);
-    if (link)
-        lists.wmi_links[list] = link;
-    else
-        wmi_record_refusal(lists, list, capacity, needed - capacity, at);
+    wmi_record_refusal(lists, list, capacity, needed - capacity, at);
     return link;
 }
 
@@ -71,7 +75,7 @@ struct wmi_thread_cursor {
     }
 
     __device__ __forceinline__ void seek(const wm_lists_ref &lists, wmi_u64 to) {
-        const wmi_segment segment = wmi_segment_of(lists, list, to, item_bytes);
+        const wmi_segment segment = wmi_segment_of(lists, wmi_opaque(list), to, item_bytes);
         next = wmi_item_in<T>(segment, size - size % per_store);
         capacity = segment.end;
     }
@@ -97,18 +101,16 @@ struct wmi_thread_cursor {
 
     __device__ __forceinline__ bool push(const wm_lists_ref &lists, const T &item, wmi_site at) {
         if (__builtin_expect(size == capacity, false)) {
-            if (wmi_link_end(link) > size) {
+            if (wmi_opaque(list) == WMI_NO_LIST)
+                return false;
+            if (wmi_link_end(link) > size)
                 lists.wmi_links[list] = link;
-            } else {
-                const wmi_u64 grown =
-                    wmi_opaque(list) == WMI_NO_LIST
-                        ? 0
-                        : wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
-                if (!grown)
-                    return false;
-                link = grown;
-            }
+            else
+                link = wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
+            held = {};
             seek(lists, link);
+            if (size == capacity)
+                return false;
         }
         size++;
         if constexpr (per_store == 1) {
@@ -223,10 +225,9 @@ struct wmi_warp_cursor {
             const wmi_u64 mine =
                 leads() ? wmi_grow_owned(lists, list, link, needed, item_bytes, at) : 0;
             __syncwarp(); /* extends the leader's acquire in wm_malloc */
-            const wmi_u64 grown = __shfl_sync(~0u, mine, (int)wmi_lowest_bit(wmi_writer_lanes()));
-            complete &= grown != 0;
-            if (grown) {
-                link = grown;
+            link = __shfl_sync(~0u, mine, (int)wmi_lowest_bit(wmi_writer_lanes()));
+            complete &= wmi_link_end(link) >= needed;
+            if (wmi_link_end(link) >= needed) {
                 copy((T *)(lists.wmi_heap.base + wmi_link_offset(link)), staging + (size - start),
                      needed - size);
                 size = needed;

@@ -79,30 +79,40 @@ WMI_DEVICE wmi_u32 wmi_next_capacity(wmi_u32 capacity, wmi_u32 needed, wmi_u32 i
     return rounded_down < needed ? rounded_down + unit : rounded_down;
 }
 
-/* Allocates the segment after `link`, so that the list has room for `needed` items. Returns its
- * link, for the caller to store, or 0. A failure is not recorded in the heap if it is `Optional`.
- */
+/* Memory for the segment after `link`, so that the list has room for `needed` items; or NULL. A
+ * failure is not recorded in the heap if it is `Optional`. */
 template <bool Optional = false>
-WMI_DEVICE wmi_u64 wmi_add_segment(const wm_lists_ref &lists, wmi_u64 link, wmi_u32 needed,
-                                   wmi_u32 item_bytes, wmi_site at) {
+WMI_DEVICE char *wmi_allocate_segment(const wm_lists_ref &lists, wmi_u64 link, wmi_u32 needed,
+                                      wmi_u32 item_bytes, wmi_site at) {
     const wm_heap_ref &heap = lists.wmi_heap;
     const wmi_u32 first = wmi_list_capacity(link, item_bytes);
     WMI_ASSERT(needed > first);
     if (needed > WMI_LONGEST_LIST || (Optional && !wmi_layout_matches(heap)))
-        return 0;
+        return nullptr;
+    const wmi_u32 items = wmi_next_capacity(first, needed, item_bytes) - first;
+    const size_t bytes = WMI_SEGMENT_HEADER_BYTES + ((size_t)items * item_bytes + 15) / 16 * 16;
+    return (char *)(Optional ? wmi_new_allocation(heap, bytes, 16, at)
+                             : wm_malloc(heap, bytes, at));
+}
+
+/* Makes that memory the segment after `link`. Returns its link, for the caller to store. */
+WMI_DEVICE wmi_u64 wmi_link_segment(const wm_lists_ref &lists, char *header, wmi_u64 link,
+                                    wmi_u32 needed, wmi_u32 item_bytes) {
+    const wmi_u32 first = wmi_list_capacity(link, item_bytes);
     const wmi_u32 end = wmi_next_capacity(first, needed, item_bytes);
-    const wmi_u32 bounds = wmi_encode_bound(first) << WMI_LINK_FIRST_SHIFT | wmi_encode_bound(end);
-    const size_t bytes =
-        WMI_SEGMENT_HEADER_BYTES + ((size_t)(end - first) * item_bytes + 15) / 16 * 16;
-    char *header =
-        (char *)(Optional ? wmi_new_allocation(heap, bytes, 16, at) : wm_malloc(heap, bytes, at));
-    if (!header)
-        return 0;
     /* With the padding: a sector that is only partly written costs a read of DRAM. */
     *(uint4 *)header = make_uint4((wmi_u32)link, (wmi_u32)(link >> 32), 0, 0);
     const wmi_u64 offset = (wmi_u64)(header + WMI_SEGMENT_HEADER_BYTES - lists.wmi_heap.base);
     return (WMI_LISTS_CHECKED ? link & WMI_LINK_OWNED : 0) | offset << (WMI_LINK_OFFSET_SHIFT - 4) |
-           bounds;
+           wmi_encode_bound(first) << WMI_LINK_FIRST_SHIFT | wmi_encode_bound(end);
+}
+
+/* Both of those. Returns the new link, or 0. */
+template <bool Optional = false>
+WMI_DEVICE wmi_u64 wmi_add_segment(const wm_lists_ref &lists, wmi_u64 link, wmi_u32 needed,
+                                   wmi_u32 item_bytes, wmi_site at) {
+    char *header = wmi_allocate_segment<Optional>(lists, link, needed, item_bytes, at);
+    return header ? wmi_link_segment(lists, header, link, needed, item_bytes) : 0;
 }
 
 WMI_DEVICE void wmi_clear_list(const wm_lists_ref &lists, wmi_u32 list, wmi_site at) {
