@@ -98,7 +98,7 @@ static void sweep_cases() {
         run_alone("heap-sweep", {BURST, {bytes, bytes}});
     for (const uint32_t block : {32, 100, 1024})
         for (const sizes size : {sizes{256, 256}, mixed})
-            run_alone("heap-sweep", {BURST, size, 16, million, block});
+            run_alone("heap-sweep", {BURST, size, 16 * GiB, million, block});
     /* Sizes just past a class or a number of pages lose the most to rounding. */
     for (const uint32_t bytes : {129, 257, 2049, 3073, 4097, 9217, 32769, 65537, 262145, 524289,
                                  (1 << 20) + 1, (4 << 20) + 1, (33 << 20) + 1, 64 << 20})
