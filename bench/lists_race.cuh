@@ -2,10 +2,10 @@
  * variant has its output and its scratch already, and each result is compared with the first
  * rival's.
  *
- *     workmem              wm_heap_reset, the producer and wm_lists_to_csr, on a warm heap with no
- * size workmem-lists-reset  the same with wm_lists_reset, which frees each segment workmem-sorted
- * the same as workmem, and each list is sorted workmem-no-export    the reset and the producer
- * alone */
+ *     workmem              wm_heap_reset, the producer and the export, on a warm heap with no size
+ *     workmem-lists-reset  the same with wm_lists_reset, which frees each segment
+ *     workmem-sorted       the same as workmem, and each list is sorted
+ *     workmem-no-export    the reset and the producer alone */
 #ifndef WORKMEM_BENCH_LISTS_RACE_CUH
 #define WORKMEM_BENCH_LISTS_RACE_CUH
 

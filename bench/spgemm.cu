@@ -6,8 +6,8 @@
  *
  *     CASE          warm: all memory is kept from the run before
  *     CASE/cold     all memory is taken within the time: the heap and the plans, or the buffers,
- * and the product. Kernels are loaded, and cuSPARSE has its handle CASE/memory   the peak of all
- * but A, the product included; ours is the fall in free memory
+ *                   and the product. Kernels are loaded, and cuSPARSE has its handle
+ *     CASE/memory   the peak of all but A, the product included; ours is the fall in free memory
  *
  * The variant workmem has a heap with no size. workmem-least-heap is not a fair entrant: it has the
  * smallest fixed heap that untimed trials found to be enough. */
