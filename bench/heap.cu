@@ -1,6 +1,6 @@
 /* The heap's cases: heap/ beside its rivals, heap-sweep/ for other sizes, shapes and heaps,
- * heap-tight/ for heaps with little room, and heap-fullness/ for the same work in ever less room.
- */
+ * heap-tight/ for heaps with little room, and heap-fullness/ for the same work in ever
+ * less room. */
 #include "heap_race.cuh"
 
 #include <algorithm>

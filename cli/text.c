@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Not g_intern_string, whose table leaks as it grows, which would hide real leaks from the checker.
- */
+/* Not g_intern_string, whose table leaks as it grows, which would hide real leaks from
+ * the checker. */
 const char *intern(const char *string) {
     static GMutex lock;
     static GStringChunk *strings;

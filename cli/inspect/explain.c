@@ -157,8 +157,8 @@ static void run_batch(void *data, void *shared) {
     if (!explain_each(job, &known, given->asked))
         return;
 
-    /* The debug build doubles the time to compile, so it is made only if there is a use for names.
-     */
+    /* The debug build doubles the time to compile, so it is made only if there is a use
+     * for names. */
     if (!job->code->from->build || module->debug ||
         !(given->options->all_names || any_has_findings(job->kernels)))
         return;

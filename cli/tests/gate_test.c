@@ -1,5 +1,5 @@
-/* `workmem inspect` in CI: limits and baselines, and that neither passes code that it did not read.
- */
+/* `workmem inspect` in CI: limits and baselines, and that neither passes code that it did
+ * not read. */
 #include "../text.h"
 #include "support.h"
 

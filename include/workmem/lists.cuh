@@ -7,8 +7,8 @@
  * Waits:   as wm_malloc does, when a list grows.
  * Threads: any, under any divergence.
  * Errors:  with a list number out of range, or an item type whose size is not the lists', a call
- *          sees an empty list that refuses items. wm_lists_check reports that, and every refusal.
- */
+ *          sees an empty list that refuses items. wm_lists_check reports that, and
+ *          every refusal. */
 #ifndef WORKMEM_LISTS_CUH
 #define WORKMEM_LISTS_CUH
 

@@ -5,8 +5,8 @@
  * An owner is move-only. Its constructor and members throw wm::error where the C call of the same
  * name fails, and otherwise have that call's contract. Its destructor is the destroy call, and
  * ignores a failure. It converts to the C pointer, so that any other call is
- * `wm::check(wm_heap_trim(heap, stream))`. It also has get() and release(), as a unique_ptr does.
- */
+ * `wm::check(wm_heap_trim(heap, stream))`. It also has get() and release(), as a
+ * unique_ptr does. */
 #ifndef WORKMEM_WORKMEM_HPP
 #define WORKMEM_WORKMEM_HPP
 

@@ -7,8 +7,8 @@ static enum cudaMemoryType type_at(const void *pointer) {
     return region ? region->type : cudaMemoryTypeUnregistered;
 }
 
-/* A range lies within one allocation or within adjoining mappings, or else in ordinary host memory.
- */
+/* A range lies within one allocation or within adjoining mappings, or else in ordinary
+ * host memory. */
 static bool is_valid(const char *start, size_t bytes, bool on_device) {
     const sim_region *region = sim_region_at(start);
     if (!region)

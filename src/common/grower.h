@@ -33,8 +33,8 @@ void wmi_grower_destroy(wmi_grower *grower);
 /* What kernels start from, or go on from after a pause, if `units` are mapped. */
 wmi_growth wmi_grower_state(const wmi_grower *grower, wmi_u32 units);
 
-/* These two never wait. The second is for when a launch is likely to follow; `grower` may be NULL.
- */
+/* These two never wait. The second is for when a launch is likely to follow; `grower` may
+ * be NULL. */
 wmi_u32 wmi_grower_units(const wmi_grower *grower);
 void wmi_grower_expect(wmi_grower *grower);
 

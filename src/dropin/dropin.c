@@ -133,8 +133,8 @@ static void unbind_files(context_state *here) {
     here->bound_capacity = capacity_of(here);
 }
 
-/* A handle from before the heap grew still works, but a fresh one spreads load over the new pages.
- */
+/* A handle from before the heap grew still works, but a fresh one spreads load over the
+ * new pages. */
 static wm_status bind_files(const char *call, context_state *here) {
     if (here->bound_capacity != capacity_of(here))
         unbind_files(here);

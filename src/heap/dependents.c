@@ -14,8 +14,8 @@ struct wmi_dependent {
     bool captured, ended;
 };
 
-/* Those of all heaps. The mutex outlives them, so a heap and its dependents may end in any order.
- */
+/* Those of all heaps. The mutex outlives them, so a heap and its dependents may end in
+ * any order. */
 static LIST_HEAD(, wmi_dependent) dependents;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 

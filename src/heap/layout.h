@@ -28,8 +28,8 @@ static inline size_t wmi_leaves_bytes(const wm_heap_ref *ref, size_t pages) {
  * leaves out the slot bits, and the leaves of a heap with no size, which are mapped with it. */
 wmi_metadata_layout wmi_place_metadata(wm_heap_ref *ref, uintptr_t start);
 
-/* Sets the geometry and the pointers of `ref`, for as many pages as fit into `bytes` at `memory`.
- */
+/* Sets the geometry and the pointers of `ref`, for as many pages as fit into `bytes`
+ * at `memory`. */
 wmi_metadata_layout wmi_lay_out_fixed(wm_heap_ref *ref, char *memory, size_t bytes);
 
 /* The class tables of a new heap of `pages` pages. */

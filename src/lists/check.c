@@ -98,8 +98,8 @@ static wm_status take_faults(const char *call, const wm_lists *lists, wmi_lists_
                              cudaStream_t stream) {
     wmi_lists_fault *const records = lists->ref.wmi_faults;
     WMI_TRY(wmi_lists_read(call, faults, records, WMI_LISTS_FAULT_KINDS * sizeof *faults, stream));
-    /* Only the kinds that are reported, since a kernel on another stream may be recording others.
-     */
+    /* Only the kinds that are reported, since a kernel on another stream may be
+     * recording others. */
     for (int kind = 0; kind < WMI_LISTS_FAULT_KINDS; kind++)
         if (faults[kind].count > 0)
             WMI_TRY(wmi_cuda(call, "clearing a fault record",

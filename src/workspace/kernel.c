@@ -3,8 +3,8 @@
 #include "common/error.h"
 #include "placement.h"
 
-/* Drivers before CUDA 12.4 cannot say, and then only the kernel's check of the signature remains.
- */
+/* Drivers before CUDA 12.4 cannot say, and then only the kernel's check of the
+ * signature remains. */
 static wm_status check_first_parameter(const char *call, const wmi_instance *kernel) {
     if (!wmi_cu.FuncGetParamInfo)
         return WM_OK;

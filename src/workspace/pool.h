@@ -2,8 +2,8 @@
  *
  * Slots lie in one range of addresses that only ever grows in place, and blocks settle on the
  * device who has which (detail/workspace/lease.cuh). So the host never needs to know what is still
- * running, and a handle stays right for the pool's life. Beside that range are the areas of area.h.
- */
+ * running, and a handle stays right for the pool's life. Beside that range are the areas
+ * of area.h. */
 #ifndef WORKMEM_SRC_WORKSPACE_POOL_H
 #define WORKMEM_SRC_WORKSPACE_POOL_H
 

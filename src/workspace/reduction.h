@@ -1,8 +1,8 @@
 /* What reductions add to a workspace's arithmetic. It makes no CUDA call.
  *
  * A reduction's placed array is the block's bins. The block's record, with the windows, is a second
- * piece that is always on chip. The rows are in the launch's own memory, after the grid's records.
- */
+ * piece that is always on chip. The rows are in the launch's own memory, after the
+ * grid's records. */
 #ifndef WORKMEM_SRC_WORKSPACE_REDUCTION_H
 #define WORKMEM_SRC_WORKSPACE_REDUCTION_H
 

@@ -1,5 +1,5 @@
-/* What the heap's tests share: allocations that prove their contents, and an audit from the host.
- */
+/* What the heap's tests share: allocations that prove their contents, and an audit from
+ * the host. */
 #ifndef WORKMEM_TESTS_HEAP_SUPPORT_CUH
 #define WORKMEM_TESTS_HEAP_SUPPORT_CUH
 

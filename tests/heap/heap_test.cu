@@ -20,8 +20,8 @@ static void every_class_fills_and_drains(void) {
     }
 }
 
-/* One free slot in a full slab must be found from any start, in every class that has several words.
- */
+/* One free slot in a full slab must be found from any start, in every class that has
+ * several words. */
 static void a_lone_free_slot_is_found(void) {
     const size_t sizes[] = {240, 16, 48, 80, 112, 1152};
     for (size_t next = 0; next < sizeof sizes / sizeof *sizes; next += STRIDE) {

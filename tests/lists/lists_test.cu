@@ -1,8 +1,8 @@
 /* The lists' device calls. It is also built in checked mode. */
 #include "lists_support.cuh"
 
-/* Half of all items go to list 0, a quarter to a few lists, and the rest thinly to the first half.
- */
+/* Half of all items go to list 0, a quarter to a few lists, and the rest thinly to the
+ * first half. */
 static __host__ __device__ unsigned skewed(unsigned item, unsigned list_count) {
     const unsigned bits = mix(item);
     return bits & 1 ? 0 : (bits >> 2) % (bits & 2 ? 7 : list_count / 2);

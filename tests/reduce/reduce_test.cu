@@ -111,8 +111,8 @@ static void check_grid(const job<T> &work, unsigned options, unsigned flags, dim
     check_job<Op>(work, initial);
 }
 
-/* The seed chooses the rest: the bins' location, the block's shape, the ending and initial values.
- */
+/* The seed chooses the rest: the bins' location, the block's shape, the ending and
+ * initial values. */
 template <class T, class Op>
 static void check_every_form(unsigned options = 0) {
 #ifdef WM_SIMULATOR
@@ -412,8 +412,8 @@ static void bins_too_many_for_the_chip_are_not_copied(void) {
     assert_int_equal(wrong, 0);
 }
 
-/* The shared memory that an earlier array leaves decides the window, and then the bins' location.
- */
+/* The shared memory that an earlier array leaves decides the window, and then the
+ * bins' location. */
 static void windows_narrow_to_fit(void) {
     const unsigned threads = 64, columns = 37;
     const auto kernel = reduce_columns<wm_space, double, wm_sum>;

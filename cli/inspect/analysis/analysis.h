@@ -1,5 +1,5 @@
-/* Reports on a kernel in two steps: its figures from the metadata, then their causes from its code.
- */
+/* Reports on a kernel in two steps: its figures from the metadata, then their causes from
+ * its code. */
 #ifndef WORKMEM_CLI_ANALYSIS_H
 #define WORKMEM_CLI_ANALYSIS_H
 

@@ -42,8 +42,8 @@ static int by_address(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* The text of the accesses of one kind, those on the line of `at` first; NULL if it was not kept.
- */
+/* The text of the accesses of one kind, those on the line of `at` first; NULL if it was
+ * not kept. */
 static const char *instructions_of(const frame_piece *piece, unsigned kind, const site *at) {
     g_autoptr(GPtrArray) lines = g_ptr_array_new(), others = g_ptr_array_new();
     for (const frame_access *use = piece->first; use < piece->end; use++) {

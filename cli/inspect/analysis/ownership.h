@@ -1,8 +1,8 @@
 /* Decides whose variable each access to the stack reaches.
  *
  * A kernel's private copy of a callee shares its stack pointer. When ptxas knows the address that
- * the callee is given, it passes nothing, and the callee reaches straight into its caller's frame.
- */
+ * the callee is given, it passes nothing, and the callee reaches straight into its
+ * caller's frame. */
 #ifndef WORKMEM_CLI_OWNERSHIP_H
 #define WORKMEM_CLI_OWNERSHIP_H
 

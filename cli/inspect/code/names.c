@@ -215,8 +215,8 @@ typedef struct {
     unsigned most;
 } scores;
 
-/* A tie goes to the closer size, then to the first declared, since frames mostly keep that order.
- */
+/* A tie goes to the closer size, then to the first declared, since frames mostly keep
+ * that order. */
 static void add_score(scores *ranking, const declaration *local, unsigned weight) {
     if (!fits(local, ranking->bytes) || g_hash_table_contains(ranking->taken, local))
         return;

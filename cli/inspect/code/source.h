@@ -4,8 +4,8 @@
 
 #include "../../text.h"
 
-/* The path that a compiler recorded, in which ptxas spells bytes outside ASCII as \303. Interned.
- */
+/* The path that a compiler recorded, in which ptxas spells bytes outside ASCII as
+ * \303. Interned. */
 const char *recorded_path(const char *recorded);
 
 /* The line, interned; "" if the file cannot be read. */

@@ -12,8 +12,8 @@ typedef struct {
 
 void report_print(const report *all, const print_options *options);
 
-/* What went wrong, for standard error: a line for each regression, then the code that was skipped.
- */
+/* What went wrong, for standard error: a line for each regression, then the code that
+ * was skipped. */
 void print_failures(const report *all, bool is_gated, unsigned top);
 
 #endif

@@ -1,7 +1,7 @@
 /* Sorting each list of the output, by stable radix sorts of all items: on each 32-bit digit of the
  * item from the least significant, and last on the list's number. One instance of CUB's sort thus
- * serves every item type and any mix of lengths, and unlike its segmented sort it can be captured.
- */
+ * serves every item type and any mix of lengths, and unlike its segmented sort it can
+ * be captured. */
 #include "launch.cuh"
 
 #include <cub/device/device_radix_sort.cuh>

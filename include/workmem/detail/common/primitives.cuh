@@ -281,8 +281,8 @@ WMI_DEVICE void wmi_block_fence(void) {
 }
 
 /* True in a cooperative launch, which has an address in envreg1 and 2: grid_group::is_valid() tests
- * the same. But the driver leaves that there for all later launches on the stream (seen with 580).
- */
+ * the same. But the driver leaves that there for all later launches on the stream (seen
+ * with 580). */
 WMI_DEVICE bool wmi_may_be_cooperative(void) {
     wmi_u32 high, low;
     asm("mov.u32 %0, %%envreg1;" : "=r"(high));

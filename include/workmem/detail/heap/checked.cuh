@@ -68,8 +68,8 @@ WMI_DEVICE size_t wmi_held_bytes(const wm_heap_ref &heap, const char *start) {
     return wmi_place_bytes(heap, wmi_locate(heap, start));
 }
 
-/* WMI_LIVE_HEADER or WMI_FREED_HEADER if the size header of an allocation stands before `memory`.
- */
+/* WMI_LIVE_HEADER or WMI_FREED_HEADER if the size header of an allocation stands
+ * before `memory`. */
 WMI_DEVICE wmi_u32 wmi_allocation_state(const wm_heap_ref &heap, const void *memory) {
     const wmi_u64 offset = (wmi_u64)memory - WMI_HEADERS_BEFORE - (wmi_u64)heap.base;
     if (offset % 16 || offset >= ((wmi_u64)wmi_prepared_pages(heap) << heap.page_shift) - 16)

@@ -61,8 +61,8 @@ WMI_DEVICE uint4 wmi_read_window(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 
     return taken;
 }
 
-/* A vacant slot for the request that took slot number `n`, in few instructions; or WMI_NO_SLOT_BIT.
- */
+/* A vacant slot for the request that took slot number `n`, in few instructions;
+ * or WMI_NO_SLOT_BIT. */
 WMI_DEVICE wmi_u32 wmi_any_vacant_slot(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 n,
                                        wmi_u32 last_window) {
     wmi_u32 first = wmi_scattered_guess(n, last_window) / WMI_WINDOW_SLOTS * WMI_WINDOW_SLOTS;

@@ -65,8 +65,8 @@ WMI_DEVICE size_t wmi_copy_pieces(void *to, const void *from, size_t bytes, wmi_
     return units * 16;
 }
 
-/* Each lane's own `bytes`, which may be none. Lanes do short ones alone, and share each long one.
- */
+/* Each lane's own `bytes`, which may be none. Lanes do short ones alone, and share each
+ * long one. */
 WMI_DEVICE void wmi_copy_or_zero(void *to, const void *from, size_t bytes) {
     const wmi_u32 warp = wmi_active_lanes(), rank = wmi_rank_in(warp), count = wmi_bit_count(warp);
     const bool is_long = bytes >= WMI_COPY_PIECE * 16;

@@ -34,8 +34,8 @@ typedef enum wmi_header_kind {
     WMI_OWNER_HEADER
 } wmi_header_kind;
 
-/* The checksum of a header of the first kind, `offset` bytes into the heap. Other kinds add to it.
- */
+/* The checksum of a header of the first kind, `offset` bytes into the heap. Other kinds add
+ * to it. */
 WMI_BOTH wmi_u32 wmi_header_checksum(wmi_unit unit, wmi_u64 offset) {
     const wmi_u64 odd = 0x9e3779b97f4a7c15ull;
     wmi_u64 hash = (offset + 1) * odd;

@@ -209,8 +209,8 @@ typedef struct wmi_line {
     wmi_u32 padding[31];
 } wmi_line;
 
-/* One of WMI_REPLICAS, and one more that is written last (see grow.cuh). Reset does not zero them.
- */
+/* One of WMI_REPLICAS, and one more that is written last (see grow.cuh). Reset does not
+ * zero them. */
 typedef struct wmi_heap_status {
     wmi_u32 pages;    /* mapped now: a multiple of 32 */
     wmi_u32 pressure; /* 0, or 1, 2, 3 if under 1/8, 1/16, 1/32 of them were lately free */

@@ -1,5 +1,5 @@
-/* What a group's leader does for its group: adds to a cache, waits for its refill, or refills it.
- */
+/* What a group's leader does for its group: adds to a cache, waits for its refill, or
+ * refills it. */
 #ifndef WORKMEM_DETAIL_HEAP_REFILL_CUH
 #define WORKMEM_DETAIL_HEAP_REFILL_CUH
 
@@ -117,8 +117,8 @@ WMI_DEVICE wmi_wanted wmi_wanted_by(const wmi_request &request) {
             0};
 }
 
-/* Grants a leader's group what it has found, and unlocks its cache: with the rest if `for_cache`.
- */
+/* Grants a leader's group what it has found, and unlocks its cache: with the rest
+ * if `for_cache`. */
 WMI_DEVICE void wmi_accept(const wm_heap_ref &heap, wmi_request &request, wmi_supply found,
                            wmi_wanted wanted) {
     const wmi_u32 page = found.reserved.page;

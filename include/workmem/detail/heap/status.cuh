@@ -98,8 +98,8 @@ WMI_DEVICE wmi_u32 wmi_free_epoch(const wm_heap_ref &heap) {
     return sum;
 }
 
-/* The fewest pages in a row that a search has failed to find, with none freed since; or WMI_NONE.
- */
+/* The fewest pages in a row that a search has failed to find, with none freed since;
+ * or WMI_NONE. */
 WMI_DEVICE wmi_u32 wmi_known_shortage(const wm_heap_ref &heap) {
     const wmi_u64 shortage = wmi_load(&wmi_opaque(heap.counters)->shortage);
     if (shortage == 0)

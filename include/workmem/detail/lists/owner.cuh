@@ -153,8 +153,8 @@ WMI_DEVICE wmi_u32 wmi_writer_lanes(void) {
     return __ballot_sync(~0u, true);
 }
 
-/* wmi_own_list for a warp, whose lanes must name one list. wmi_disown_list by one lane undoes it.
- */
+/* wmi_own_list for a warp, whose lanes must name one list. wmi_disown_list by one lane
+ * undoes it. */
 WMI_DEVICE wmi_u32 wmi_own_list_as_warp(const wm_lists_ref &lists, size_t list, wmi_u32 item_bytes,
                                         wmi_site at) {
     const wmi_u32 lanes = wmi_writer_lanes();

@@ -1,6 +1,6 @@
 /* What a built-in operation accumulates in. Numbers of 8 and 16 bits are widened to 32 as they come
- * in, and narrowed once, when the result is written. Everything between sees only the accumulator.
- */
+ * in, and narrowed once, when the result is written. Everything between sees only
+ * the accumulator. */
 #ifndef WORKMEM_DETAIL_REDUCE_ACCUMULATOR_CUH
 #define WORKMEM_DETAIL_REDUCE_ACCUMULATOR_CUH
 

@@ -128,8 +128,8 @@ WMI_DEVICE wmi_u64 wmi_join_grid(const wmi_reduction<T, Op> &r, bool has_rows) {
     atomicAdd(&record->state, 1ull);
     const wmi_u32 room = has_rows ? r.row_copies : r.record_count;
     const bool crowded = found.outcome == WMI_RECORD_SEIZED || found.index >= room;
-    /* With no rows the cells are the result itself, which two grids would clear under each other.
-     */
+    /* With no rows the cells are the result itself, which two grids would clear under
+     * each other. */
     if (crowded || (!has_rows && wmi_result_is_shared(r.records, r.record_count, record)))
         r.record_fault(!crowded        ? WMI_FAULT_SAME_RESULT
                        : r.may_overlap ? WMI_FAULT_OVERLAP
