@@ -107,7 +107,7 @@ struct wmi_thread_cursor {
                 lists.wmi_links[list] = link;
             else
                 link = wmi_grow_owned(lists, list, link, size + 1, item_bytes, at);
-            held = {};
+            held = {}; /* it holds no item now, and so need not outlive the malloc */
             seek(lists, link);
             if (size == capacity)
                 return false;
