@@ -68,7 +68,9 @@ const char *tools_find(const char *name) {
     return path ? text_take(g_canonicalize_filename(path, NULL)) : NULL;
 }
 
-char *tools_run(const char *const *arguments, const char *folder, GError **error) {
+/* tools_run, which returns what went to standard error instead if `wants_diagnostics`. */
+static char *run(const char *const *arguments, const char *folder, bool wants_diagnostics,
+                 GError **error) {
     const char *name = text_take(g_path_get_basename(arguments[0]));
     const char *path = tools_find(arguments[0]);
     if (deferred_signal) {
@@ -98,8 +100,26 @@ char *tools_run(const char *const *arguments, const char *folder, GError **error
     if (g_spawn_sync(folder, command, environment, G_SPAWN_DEFAULT, NULL, NULL, &output,
                      &diagnostics, &status, &outcome) &&
         g_spawn_check_wait_status(status, &outcome))
-        return g_steal_pointer(&output);
+        return wants_diagnostics ? g_steal_pointer(&diagnostics) : g_steal_pointer(&output);
     const char *said = diagnostics && *diagnostics ? g_strchomp(diagnostics) : outcome->message;
     refuse(error, "%s failed:\n%s", printable(name), printable_lines(said));
+    return NULL;
+}
+
+char *tools_run(const char *const *arguments, const char *folder, GError **error) {
+    return run(arguments, folder, false, error);
+}
+
+const char *tools_toolkit(GError **error) {
+    g_autofree char *settings =
+        run((const char *[]){"nvcc", "--dryrun", "-E", "-x", "cu", "/dev/null", NULL}, NULL, true,
+            error);
+    if (!settings)
+        return NULL;
+    g_auto(GStrv) parts =
+        g_regex_split_simple("^#\\$ _HERE_=(.*)$", settings, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+    if (g_strv_length(parts) > 1)
+        return text("%s/..", parts[1]);
+    refuse(error, "nvcc --dryrun does not say where its toolkit is");
     return NULL;
 }

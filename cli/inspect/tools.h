@@ -20,4 +20,7 @@ const char *tools_find(const char *name);
  * Returns what it printed, to release with g_free; or NULL, with its message in `error`. */
 char *tools_run(const char *const *arguments, const char *folder, GError **error);
 
+/* The toolkit's folder as nvcc reports it, since a program on PATH may be a wrapper; or NULL. */
+const char *tools_toolkit(GError **error);
+
 #endif

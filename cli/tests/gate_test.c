@@ -1,6 +1,6 @@
 /* `workmem inspect` in CI: limits and baselines, and that neither passes code that it did
  * not read. */
-#include "../text.h"
+#include "../inspect/tools.h"
 #include "support.h"
 
 /* A gate needs no causes, and each run of nvdisasm would cost half a second. */
@@ -144,6 +144,19 @@ static void every_member_of_an_archive_is_checked(void) {
                         "future.a(future.ptx)");
 }
 
+static void lto_code_is_linked_through_wrapper_scripts(void) {
+    NVCC("-dc", "-gencode=arch=compute_90,code=lto_90", "-DNAME=table", "-DFLOATS=100", "-o",
+         "lto.o", DATA("frame.cu"));
+    RUN(0, "mkdir", "wrappers");
+    write_text("wrappers/nvcc", text("#!/bin/sh\nexec '%s' \"$@\"\n", tools_find("nvcc")));
+    write_text("wrappers/nvlink", text("#!/bin/sh\nexec '%s' \"$@\"\n", tools_find("nvlink")));
+    RUN(0, "chmod", "+x", "wrappers/nvcc", "wrappers/nvlink");
+    assert_contains(RUN(1, "sh", "-c", "PATH=$PWD/wrappers:$PATH exec \"$@\"", "sh", workmem_path(),
+                        "inspect", "lto.o", "--max-local=0")
+                        .err,
+                    "local memory is 400 B");
+}
+
 static void one_run_gates_every_architecture(void) {
     NVCC("-fatbin", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90a,code=sm_90a",
          "-DNAME=table", "-DFLOATS=(__CUDA_ARCH__ == 800 ? 100 : 0)", "-o", "both.fatbin",
@@ -170,6 +183,7 @@ int main(int argc, char **argv) {
                                       TEST_ONCE(a_baseline_survives_other_tools),
                                       TEST_ONCE(a_changed_signature_keeps_its_baseline),
                                       TEST_ONCE(every_member_of_an_archive_is_checked),
+                                      TEST_ONCE(lto_code_is_linked_through_wrapper_scripts),
                                       TEST_ONCE(one_run_gates_every_architecture)};
     return run_with_toolkit(argc, argv, cases, G_N_ELEMENTS(cases));
 }

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -72,28 +71,30 @@ const char *assemble_ptx(const image *code, const char *ptx, const char *target,
 }
 
 /* nvlink loads PATH/lib64/libnvvm.so, and NVIDIA's wheels keep that library in lib/ instead. */
-static bool link_to_nvvm(const char *folder, GError **error) {
-    g_autofree char *nvlink = tools_find("nvlink") ? realpath(tools_find("nvlink"), NULL) : NULL;
-    const char *bin = text_take(g_path_get_dirname(nvlink ? nvlink : ""));
-    const char *libraries = text("%s/../nvvm/lib64", bin);
+static bool link_to_nvvm(const char *toolkit, const char *folder, GError **error) {
+    const char *libraries = text("%s/nvvm/lib64", toolkit);
     if (!g_file_test(libraries, G_FILE_TEST_IS_DIR))
-        libraries = text("%s/../lib", bin);
+        libraries = text("%s/lib", toolkit);
     return symlink(libraries, text("%s/lib64", folder)) == 0 ||
            refuse(error, "cannot write in %s: %s", printable(folder), g_strerror(errno));
 }
 
 const char *link_lto(const GPtrArray *images, const char *target, const char *folder,
                      GError **error) {
-    g_autoptr(GPtrArray) command = command_of((const char *[]){"nvlink", "-dlto", "-nvvmpath=.",
-                                                               arch_flag(images->pdata[0], target),
-                                                               "-o", "built.cubin", NULL});
+    const char *toolkit = tools_toolkit(error);
+    if (!toolkit)
+        return NULL;
+    /* CUDA 12's nvlink wants libcudadevrt even where nothing calls it. */
+    g_autoptr(GPtrArray) command = command_of((const char *[]){
+        "nvlink", "-dlto", "-nvvmpath=.", text("-L%s/lib64", toolkit), text("-L%s/lib", toolkit),
+        "-lcudadevrt", arch_flag(images->pdata[0], target), "-o", "built.cubin", NULL});
     for (unsigned i = 0; i < images->len; i++) {
         const char *name = text("%u.fatbin", i);
         if (!image_write(images->pdata[i], text("%s/%s", folder, name), error))
             return NULL;
         g_ptr_array_add(command, (char *)name);
     }
-    return link_to_nvvm(folder, error) && run_command(command, folder, error)
+    return link_to_nvvm(toolkit, folder, error) && run_command(command, folder, error)
                ? text("%s/built.cubin", folder)
                : NULL;
 }
