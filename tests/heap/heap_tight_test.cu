@@ -113,12 +113,12 @@ static filling cut_into_gaps(wm_heap *heap) {
     return pages;
 }
 
-/* These classes' usual slabs are 5, 5, 7 and 11 pages. */
+/* These classes' usual slabs are 8, 5, 5, 7 and 11 pages. */
 static void short_gaps_get_shorter_slabs(void) {
     wm_heap *heap = new_heap(MiB);
     const filling pages = cut_into_gaps(heap);
     const size_t gaps = stats_of(heap).free_page_bytes / (3 * KiB);
-    for (const size_t bytes : {1280, 320, 1792, 2816}) {
+    for (const size_t bytes : {1152, 1280, 320, 1792, 2816}) {
         const filling slots = fill_alone(heap, bytes);
         assert_int_equal(slots.count - 1, gaps * (3 * KiB / bytes));
         assert_int_equal(count_disjoint(heap, slots.allocations, slots.count), slots.count - 1);
@@ -135,7 +135,7 @@ static void short_gaps_get_shorter_slabs(void) {
 static void the_unused_tail_of_a_slab_cannot_be_freed(void) {
     wm_heap *heap = new_heap(MiB);
     const filling pages = cut_into_gaps(heap);
-    for (const size_t bytes : {48, 1280}) {
+    for (const size_t bytes : {48, 1152}) {
         held *first = take_alone(heap, 1, bytes);
         const size_t slab_bytes = bytes < KiB ? KiB : 3 * KiB;
         unsigned char *tail = HOST_COPY(held, first, 1)->memory + slab_bytes / bytes * bytes;

@@ -56,6 +56,14 @@ WMI_DEVICE wmi_supply wmi_reserve_quickly(const wm_heap_ref &heap, wmi_u32 entry
     return page == WMI_NONE ? wmi_reused(reused) : wmi_open_pages(heap, page, 1, wanted);
 }
 
+/* The pages that hold half the slots of a slab of `length`, which is above the class's least.
+ * Halving the pages instead could go from three slots to one, and leave gaps for two half empty. */
+WMI_DEVICE wmi_u32 wmi_shorter_slab(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 length) {
+    const wmi_u32 bytes = wmi_class_bytes(size_class);
+    const wmi_u32 half = (wmi_quotient(length << heap.page_shift, bytes) + 1) / 2;
+    return min(((half * bytes - 1) >> heap.page_shift) + 1, length - 1);
+}
+
 /* How far a search for a slab or a run has got. */
 struct wmi_progress {
     wmi_u32 length : 28; /* in pages, to try for next */
@@ -72,7 +80,7 @@ WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry
     const wmi_u32 usual = max(wmi_entry_pages(entry), least), pressure = wmi_pressure(heap);
     wmi_progress now = {usual, wmi_entry_slots(entry) > 1, false, least < shortage, false};
     while (now.length >= shortage && now.length > least)
-        now.length = max((now.length + 1u) / 2, least);
+        now.length = wmi_shorter_slab(heap, wanted.size_class, now.length);
     now.reuses = now.has_slabs && (pressure > 0 || usual >= shortage);
     wanted.sixteenths = usual < shortage ? 4 >> pressure : 0;
     now = wmi_packed(now), wanted = wmi_packed(wanted);
@@ -105,7 +113,8 @@ WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry
         if (now.searches || wanted.only_guesses)
             return wmi_reused({WMI_NONE, 0});
         now.searches = now.length == least;
-        now.length = max((now.length + 1u) / 2, least);
+        if (!now.searches)
+            now.length = wmi_shorter_slab(heap, wanted.size_class, now.length);
         now.reuses = now.has_slabs;
         wanted.sixteenths = 0;
     }
