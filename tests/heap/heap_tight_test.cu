@@ -242,6 +242,23 @@ static void a_run_goes_where_one_of_its_length_was_freed(void) {
     destroy_empty(heap);
 }
 
+/* Every second run of 20 pages is freed, and gaps of 180 pages lie 2,000 apart. */
+static void a_run_finds_a_rare_gap_before_it_cuts_the_middle(void) {
+    enum { RUNS = 1601, LONGER = 6 };
+    wm_heap *heap = new_heap(7168 * MiB);
+    const size_t page_bytes = stats_of(heap).page_bytes;
+    held *runs = take_alone(heap, RUNS, 20 * page_bytes);
+    const size_t middle = stats_of(heap).largest_free_bytes;
+    give_all(heap, runs, RUNS, 1, 2);
+    for (const unsigned first : {2, 4, 6, 8})
+        give_all(heap, runs, RUNS, first, 100);
+    held *longer = take_alone(heap, LONGER, 30 * page_bytes);
+    assert_int_equal(stats_of(heap).largest_free_bytes, middle);
+    give_all(heap, longer, LONGER);
+    give_all(heap, runs, RUNS);
+    destroy_empty(heap);
+}
+
 static void no_cache_opens_until_pages_are_freed(void) {
     wm_heap *heap = new_heap(MiB);
     held *page = take_alone(heap, 1, KiB);
@@ -266,4 +283,5 @@ TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST_ONCE(churn_gets_no_n
           TEST(caches_spread_with_demand_and_a_flush_takes_them_back),
           TEST_ONCE(fuller_slabs_are_reused_as_pages_run_out),
           TEST(a_run_goes_where_one_of_its_length_was_freed),
+          TEST(a_run_finds_a_rare_gap_before_it_cuts_the_middle),
           TEST(a_borrowed_slot_has_the_alignment), TEST(no_cache_opens_until_pages_are_freed))

@@ -12,7 +12,7 @@
 enum {
     WMI_GUESSES = 16,       /* of a run's place; fewer in a heap that they would read many times */
     WMI_HINTED_GUESSES = 3, /* of those, after the first */
-    WMI_GUESS_WINDOW = 256, /* places that a guess for a short run reads */
+    WMI_GUESS_WINDOW = 256, /* places that a random guess reads, at least */
     WMI_LONG_RUN = 32       /* pages */
 };
 
@@ -101,6 +101,11 @@ WMI_DEVICE wmi_u32 wmi_find_pages(const wm_heap_ref &heap, wmi_u32 start, wmi_u3
     return WMI_NONE;
 }
 
+/* A random guess reaches 2^-shift of the way to the heap's end: twice as far every second time. */
+WMI_DEVICE wmi_u32 wmi_reach_shift(wmi_u32 tried) {
+    return 5 - min((tried - WMI_HINTED_GUESSES) / 2, 5u);
+}
+
 /* Where guess number `tried` starts to look for a run, or a number past the heap. `packed` is where
  * it would start if runs lay end to end from page 0. In a new heap they do, and rivals get places
  * that do not overlap.
@@ -116,10 +121,19 @@ WMI_DEVICE wmi_u32 wmi_guess_place(const wm_heap_ref &heap, wmi_u32 pages, wmi_u
         return tried == 1 ? 0 : lost + count * (wmi_random() & wmi_low_bits(min(tried / 2, 10u)));
     if (tried <= WMI_HINTED_GUESSES)
         return min(wmi_take_hint(heap, wmi_freed_runs(heap, count, pages)), pages);
-    const wmi_u32 round = (tried - WMI_HINTED_GUESSES) / 2;
-    const wmi_u32 reach = packed + ((pages - packed) >> (5 - min(round, 5u)));
+    const wmi_u32 reach = packed + ((pages - packed) >> wmi_reach_shift(tried));
     const wmi_u32 floor = (tried - WMI_HINTED_GUESSES) % 2 ? 0 : packed;
     return (floor + __umulhi(wmi_random() << 11, reach - floor)) / count * count;
+}
+
+/* How many more places that guess reads. Where runs fill under half the heap, it reads more as it
+ * reaches further: a run that missed the gaps would cut up the free middle, and once freed would
+ * leave a hint there for the next. */
+WMI_DEVICE wmi_u32 wmi_guess_window(wmi_u32 pages, wmi_u32 packed, wmi_u32 tried) {
+    if (tried <= WMI_HINTED_GUESSES)
+        return 0;
+    return max((pages - min(2 * packed, pages)) / 4 >> wmi_reach_shift(tried),
+               (wmi_u32)WMI_GUESS_WINDOW);
 }
 
 /* `count` pages in a row, from 2. It makes twice the guesses if it is `persistent`. */
@@ -137,7 +151,7 @@ WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 count, bool per
     for (wmi_u32 tried = 0, first = 0;
          !hopeless && tried < min((wmi_u32)WMI_GUESSES << persistent, pages / 32); tried++) {
         first = wmi_guess_place(heap, pages, count, packed, tried, first);
-        const wmi_u32 window = tried > WMI_HINTED_GUESSES ? WMI_GUESS_WINDOW : 0;
+        const wmi_u32 window = wmi_guess_window(pages, packed, tried);
         const bool first_fit = tried > 0 && count >= WMI_LONG_RUN;
         const wmi_u32 end = first_fit ? pages : min(pages, (first + count + window + 31) / 32 * 32);
         first = wmi_find_pages(heap, first, end, count);
