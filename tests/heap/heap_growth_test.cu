@@ -173,6 +173,57 @@ static void a_request_too_large_for_the_card_fails_no_other(void) {
     destroy_empty(heap);
 }
 
+static __global__ void take_both(wm_heap_ref heap, size_t first, size_t second, held *allocations) {
+    allocations[0] = stamp(wm_malloc(heap, first), first, 0);
+    allocations[1] = stamp(wm_malloc(heap, second), second, 1);
+}
+
+static void a_smaller_request_asks_again_after_a_refusal(void) {
+    wm_heap *heap = new_auto_heap();
+    held *allocations = DEVICE_ARRAY(held, 2);
+    cudaFuncAttributes loaded;
+    assert_cuda(cudaFuncGetAttributes(&loaded, take_both));
+    void *ballast = fill_the_card_but(512 * MiB);
+    LAUNCH(take_both, 1, 1, wm_heap_get_ref(heap), 1024 * MiB, 32 * MiB, allocations);
+    assert_fails(wm_heap_check(heap, 0), WM_ERROR_NO_MEMORY, "1 request failed");
+    assert_non_null(HOST_COPY(held, allocations, 2)[1].memory);
+    assert_cuda(cudaFree(ballast));
+    give_all(heap, allocations, 2);
+    destroy_empty(heap);
+}
+
+/* They all fail at 4 MiB, and the next size has room for all. */
+static void requests_that_fail_together_grow_it_once(void) {
+    enum { COUNT = 4 };
+    wm_heap *heap = new_auto_heap();
+    held *first = take_alone(heap, 1, 5 * MiB / 2);
+    held *allocations = take_each(heap, COUNT, 7 * MiB / 4);
+    assert_int_equal(count_disjoint(heap, allocations, COUNT), COUNT);
+    assert_int_equal(stats_of(heap).capacity_bytes, 16 * MiB);
+    give_all(heap, allocations, COUNT);
+    give_all(heap, first, 1);
+    destroy_empty(heap);
+}
+
+/* A reset that was captured at 4 MiB leaves the rest mapped, so threads race to publish it with no
+ * wait for the host to keep them apart. A piece that was prepared twice would stay in the count. */
+static void pages_are_published_once_after_each_reset(void) {
+    enum { COUNT = 64 };
+    wm_heap *heap = new_auto_heap();
+    const wmi_u32 *prepared = &wm_heap_get_ref(heap).counters->pages_prepared;
+    capture reset = begin_capture();
+    assert_ok(wm_heap_reset(heap, reset.stream));
+    end_capture(reset);
+    for (int turn = 0; turn < 20; turn++) {
+        assert_int_equal(count_disjoint(heap, take_each(heap, COUNT, MiB), COUNT), COUNT);
+        assert_ok(wm_heap_validate(heap, 0));
+        assert_int_equal(*HOST_COPY(wmi_u32, prepared, 1), 0);
+        replay(reset);
+    }
+    destroy_capture(reset);
+    destroy_empty(heap);
+}
+
 static void a_silent_host_ends_in_null(void) {
     if (!in_own_process(__func__))
         return;
@@ -272,8 +323,11 @@ TEST_MAIN(TEST_SEEDS(one_launch_grows_it_from_a_few_mib, 10),
           TEST_ONCE(a_reset_keeps_the_memory_and_a_trim_gives_it_back),
           TEST_ONCE(free_pages_at_the_end_count_towards_a_run), TEST(null_comes_at_max_bytes),
           TEST(the_card_runs_out_in_mid_kernel),
-          TEST(a_request_too_large_for_the_card_fails_no_other), TEST(a_silent_host_ends_in_null),
-          TEST_ONCE(the_host_can_grow_it_beforehand),
+          TEST(a_request_too_large_for_the_card_fails_no_other),
+          TEST(a_smaller_request_asks_again_after_a_refusal),
+          TEST_SEEDS(requests_that_fail_together_grow_it_once, 10),
+          TEST_SEEDS(pages_are_published_once_after_each_reset, 5),
+          TEST(a_silent_host_ends_in_null), TEST_ONCE(the_host_can_grow_it_beforehand),
           TEST_ONCE(destroy_waits_for_a_kernel_that_is_growing_it),
           TEST_ONCE(bad_options_are_named), TEST_ONCE(driver_faults_are_named_and_leak_nothing),
           TEST_ONCE(a_shortage_is_told_after_a_crash))
