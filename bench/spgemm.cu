@@ -57,12 +57,14 @@ static void report(const char *name, const char *variant, double warm, double co
 static size_t least_heap_bytes(const sparse_matrix &on_gpu, unsigned product_entries) {
     squaring<wm_heap_ref> job(on_gpu);
     size_t bytes = (1 << 20) + product_entries * (sizeof(double) + sizeof(unsigned));
-    for (wm_status status;; bytes += bytes * GROWTH_PERCENT / 100) {
+    for (;; bytes += bytes * GROWTH_PERCENT / 100) {
         wm_heap *heap;
         BENCH_OK(wm_heap_create(&heap, bytes, NULL));
-        for (int run = 0; run < 2 * RUNS; run++)
+        wm_status status = WM_OK;
+        for (int run = 0; run < 2 * RUNS && status == WM_OK; run++) {
             job.run(wm_heap_get_ref(heap));
-        status = wm_heap_check(heap, 0);
+            status = wm_heap_check(heap, 0);
+        }
         BENCH_OK(wm_heap_destroy(heap));
         if (status != WM_ERROR_NO_MEMORY)
             return bytes;
