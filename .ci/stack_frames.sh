@@ -1,6 +1,6 @@
 #!/bin/sh
 # Holds the examples' kernels, which between them use every part of the library, to no stack frame,
-# and the benchmark's kernel of mallocs and frees to 48 registers.
+# the benchmark's kernel of mallocs and frees to 48 registers, and its lone malloc to 40.
 # Usage: .ci/stack_frames.sh BUILD_FOLDER
 set -eu
 status=0
@@ -16,5 +16,7 @@ for source in examples/*.cu; do
     fi
 done
 "$1/workmem" inspect "$1/wm-bench" --kernel 'churn<workmem' --max-local 0 --max-registers 48 ||
+    status=1
+"$1/workmem" inspect "$1/wm-bench" --kernel 'allocate<workmem' --max-local 0 --max-registers 40 ||
     status=1
 exit $status

@@ -26,19 +26,24 @@ static const size_mix mixes[] = {{16, SIZED(65536, 4096)},
                                  {SIZED(64, 512), SIZED(64, 512)},
                                  {3000, 3000}};
 
+static size_t rounded(const wm_heap_stats &stats, size_t bytes) {
+    for (size_t i = 0; i < stats.class_count; i++)
+        if (stats.classes[i].slot_bytes >= bytes)
+            return stats.classes[i].slot_bytes;
+    return (bytes + stats.page_bytes - 1) / stats.page_bytes * stats.page_bytes;
+}
+
 /* How many allocations fill 80% of the heap once rounded, less two standard deviations. */
-static unsigned count_at_80_percent(wm_heap *heap, size_mix sizes) {
+static unsigned count_at_80_percent(wm_heap *heap, size_t heap_bytes, size_mix sizes) {
     enum { SAMPLES = 1 << 16 };
     const wm_heap_stats stats = stats_of(heap);
     double mean = 0, square = 0;
     for (unsigned i = 0; i < SAMPLES; i++) {
-        const wm_heap_class_stats *fitting = stats.classes;
-        for (const size_t bytes = sizes.of(i); fitting->slot_bytes < bytes;)
-            fitting++;
-        mean += (double)fitting->slot_bytes / SAMPLES;
-        square += pow((double)fitting->slot_bytes, 2) / SAMPLES;
+        const double bytes = (double)rounded(stats, sizes.of(i));
+        mean += bytes / SAMPLES;
+        square += bytes * bytes / SAMPLES;
     }
-    const double count = 0.8 * HEAP_BYTES / mean;
+    const double count = 0.8 * (double)heap_bytes / mean;
     return (unsigned)(count - 2 * sqrt(count * fabs(square - mean * mean)) / mean);
 }
 
@@ -62,24 +67,27 @@ struct workload {
     bool frees_between;
 };
 
-static void assert_no_null_at_80_percent(workload work) {
-    for (size_t i = 0; i < sizeof mixes / sizeof *mixes; i += STRIDE) {
-        wm_heap *heap = new_heap(HEAP_BYTES);
-        const unsigned count = count_at_80_percent(heap, mixes[i]);
-        held *allocations = DEVICE_ARRAY(held, count);
-        for (unsigned launch = 0; launch < work.launches; launch++) {
-            if (work.frees_between)
-                give_all(heap, allocations, count);
-            LAUNCH(replace, count / 128 + 1, 128, wm_heap_get_ref(heap), allocations, count,
-                   mixes[i], test_seed() * work.launches + launch, work.turns, work.odds);
-        }
-        if (wm_heap_check(heap, 0) != WM_OK)
-            fail_msg("%u to %u B: %s", mixes[i].low, mixes[i].high, wm_last_error());
-        assert_int_equal(count_disjoint(heap, allocations, count), count);
-        assert_true(stats_of(heap).in_use_bytes > HEAP_BYTES / 100 * 70);
-        give_all(heap, allocations, count);
-        destroy_empty(heap);
+static void assert_no_null_at_80_percent(workload work, size_t heap_bytes, size_mix sizes) {
+    wm_heap *heap = new_heap(heap_bytes);
+    const unsigned count = count_at_80_percent(heap, heap_bytes, sizes);
+    held *allocations = DEVICE_ARRAY(held, count);
+    for (unsigned launch = 0; launch < work.launches; launch++) {
+        if (work.frees_between)
+            give_all(heap, allocations, count);
+        LAUNCH(replace, count / 128 + 1, 128, wm_heap_get_ref(heap), allocations, count, sizes,
+               test_seed() * work.launches + launch, work.turns, work.odds);
     }
+    if (wm_heap_check(heap, 0) != WM_OK)
+        fail_msg("%u to %u B: %s", sizes.low, sizes.high, wm_last_error());
+    assert_int_equal(count_disjoint(heap, allocations, count), count);
+    assert_true(stats_of(heap).in_use_bytes > heap_bytes / 100 * 70);
+    give_all(heap, allocations, count);
+    destroy_empty(heap);
+}
+
+static void assert_no_null_at_80_percent(workload work) {
+    for (size_t i = 0; i < sizeof mixes / sizeof *mixes; i += STRIDE)
+        assert_no_null_at_80_percent(work, HEAP_BYTES, mixes[i]);
 }
 
 static void bursts_get_no_null_at_80_percent(void) {
@@ -92,6 +100,11 @@ static void churn_gets_no_null_at_80_percent(void) {
 
 static void long_runs_get_no_null_at_80_percent(void) {
     assert_no_null_at_80_percent({SIZED(200, 12), 1, 4, false});
+}
+
+/* Slabs and runs of 1 to 16 pages, where the short ones could use up every long gap. */
+static void a_wide_mix_gets_no_null_at_80_percent(void) {
+    assert_no_null_at_80_percent({SIZED(400, 150), 1, 4, false}, 2560 * MiB, {16, 1 << 20});
 }
 
 static __global__ void free_but_each_fourth_page(wm_heap_ref heap, held *allocations,
@@ -242,6 +255,24 @@ static void a_run_goes_where_one_of_its_length_was_freed(void) {
     destroy_empty(heap);
 }
 
+/* Among runs of 10 pages that fill the heap, frees leave gaps of one, two and three runs. */
+static void a_crowded_heap_takes_the_shortest_gap_that_fits(void) {
+    wm_heap *heap = new_heap(4 * MiB);
+    const filling runs = fill_alone(heap, 10 * KiB);
+    const held *places = HOST_COPY(held, runs.allocations, runs.count);
+    const auto take_pages = [&](size_t pages) {
+        return HOST_COPY(held, take_alone(heap, 1, pages * KiB), 1)->memory;
+    };
+    for (const unsigned run : {20, 22, 21, 100, 201, 200})
+        give_all(heap, runs.allocations, runs.count, run, runs.count);
+    assert_ptr_equal(take_pages(10), places[100].memory);
+    assert_ptr_equal(take_pages(11), places[200].memory);
+    assert_ptr_equal(take_pages(9), places[200].memory + 11 * KiB);
+    assert_ptr_equal(take_pages(30), places[20].memory);
+    assert_ok(wm_heap_validate(heap, 0));
+    assert_ok(wm_heap_destroy(heap));
+}
+
 /* Every second run of 20 pages is freed, and gaps of 180 pages lie 2,000 apart. */
 static void a_run_finds_a_rare_gap_before_it_cuts_the_middle(void) {
     enum { RUNS = 1601, LONGER = 6 };
@@ -278,10 +309,12 @@ static void no_cache_opens_until_pages_are_freed(void) {
 }
 
 TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST_ONCE(churn_gets_no_null_at_80_percent),
-          TEST_ONCE(long_runs_get_no_null_at_80_percent), TEST_ONCE(short_gaps_get_shorter_slabs),
+          TEST_ONCE(long_runs_get_no_null_at_80_percent),
+          TEST_ONCE(a_wide_mix_gets_no_null_at_80_percent), TEST_ONCE(short_gaps_get_shorter_slabs),
           TEST(the_unused_tail_of_a_slab_cannot_be_freed),
           TEST(caches_spread_with_demand_and_a_flush_takes_them_back),
           TEST_ONCE(fuller_slabs_are_reused_as_pages_run_out),
           TEST(a_run_goes_where_one_of_its_length_was_freed),
+          TEST(a_crowded_heap_takes_the_shortest_gap_that_fits),
           TEST(a_run_finds_a_rare_gap_before_it_cuts_the_middle),
           TEST(a_borrowed_slot_has_the_alignment), TEST(no_cache_opens_until_pages_are_freed))

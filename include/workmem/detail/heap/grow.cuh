@@ -51,9 +51,9 @@ WMI_DEVICE void wmi_prepare_piece(const wm_heap_ref &heap, wmi_u32 first) {
 
 /* The cursors have run off the old end, and the number of shards may have changed. */
 WMI_DEVICE void wmi_publish_pages(const wm_heap_ref &heap, wmi_u32 pages) {
-    wmi_release(); /* all pieces; acquired where pages are taken: search.cuh */
+    wmi_release(); /* all pieces; acquired in search.cuh and placement.cuh */
     wmi_store(&wmi_opaque(heap.status)[0].pages, pages);
-    wmi_release(); /* that, for wmi_prepared_pages; acquired in the same place */
+    wmi_release(); /* that, for wmi_prepared_pages; acquired in the same places */
     WMI_NO_UNROLL
     for (wmi_u32 replica = 0; replica < WMI_REPLICAS; replica++) {
         wmi_store(&wmi_opaque(heap.status)[replica].pages, pages);

@@ -1,6 +1,6 @@
-/* Sets of pages that are worth a look: the partial slabs of a class, and the places where runs of
- * one length were freed. A leaf has a bit a page, and a summary word has a bit for each of 32
- * leaves. Leaf n belongs to summary n % summaries, so that any summary samples the whole heap.
+/* Sets of pages that are worth a look: the partial slabs of a class, and the starts of gaps of one
+ * length. A leaf has a bit a page, and a summary word has a bit for each of 32 leaves. Leaf n
+ * belongs to summary n % summaries, so that any summary samples the whole heap.
  *
  * Hints are unordered. They may be stale or get lost, as when the heap's size passes a power of
  * two, and nothing but speed and the choice of place depends on them. */
@@ -21,7 +21,7 @@ WMI_DEVICE wmi_hints wmi_partial_slabs(wmi_u32 size_class, wmi_u32 pages) {
 }
 
 /* `length` is at most WMI_HINTED_RUN. */
-WMI_DEVICE wmi_hints wmi_freed_runs(const wm_heap_ref &heap, wmi_u32 length, wmi_u32 pages) {
+WMI_DEVICE wmi_hints wmi_gaps(const wm_heap_ref &heap, wmi_u32 length, wmi_u32 pages) {
     return {heap.classes + length - 1, pages};
 }
 
@@ -59,16 +59,18 @@ WMI_DEVICE wmi_u32 wmi_take_hint(const wm_heap_ref &heap, wmi_hints hints) {
     hints.pages = wmi_opaque(hints.pages);
     const wmi_u32 random = wmi_random(), shift = wmi_summary_shift(hints);
     wmi_u32 leaf = random & ((1u << shift) - 4);
-    const uint4 four = wmi_load_four(wmi_hint_summary(heap, hints, leaf));
+    wmi_u32 *const summaries = wmi_hint_summary(heap, hints, leaf);
+    const uint4 four = wmi_load_four(summaries);
     const wmi_u32 filled = wmi_nonzero_words(four);
     if (filled == 0)
         return WMI_NONE;
     const wmi_u32 word = wmi_bit_after(filled * 0x11111111u, random) % 4;
-    leaf += word + (wmi_bit_after(wmi_word_of(four, word), random >> 16) << shift);
+    const wmi_u32 chosen = wmi_bit_after(wmi_word_of(four, word), random >> 16);
+    leaf += word + (chosen << shift);
 
     const wmi_u32 bits = leaf < hints.pages / 32 ? wmi_load(wmi_hint_leaf(heap, hints, leaf)) : 0;
     if ((bits & (bits - 1)) == 0)
-        wmi_red_and(wmi_hint_summary(heap, hints, leaf), ~wmi_summary_bit(hints, leaf));
+        wmi_red_and(summaries + word, ~(1u << chosen));
     if (bits == 0)
         return WMI_STALE_HINT;
     const wmi_u32 bit = wmi_bit_after(bits, wmi_random());

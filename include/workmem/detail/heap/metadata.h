@@ -176,8 +176,8 @@ WMI_BOTH bool wmi_cache_is_locked(wmi_u64 word) {
 /* ---- Sets of pages: see tree.cuh and hints.cuh ---- */
 
 /* Each word of the page bitmap has a row of leaves, with a bit a page: one for each class's tree,
- * then one for each set of hints. Those are each class's partial slabs, then the places where a
- * run of 1, 2, ... WMI_HINTED_RUN pages was freed. */
+ * then one for each set of hints. Those are each class's partial slabs, then the starts of gaps
+ * of 1, 2, ... WMI_HINTED_RUN pages. */
 enum { WMI_HINTED_RUN = 32 };
 
 WMI_BOTH wmi_u32 wmi_hint_sets(wmi_u32 classes) {

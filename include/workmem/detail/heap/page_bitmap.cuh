@@ -40,18 +40,43 @@ WMI_DEVICE wmi_u32 wmi_pages_in_word(wmi_u32 word, wmi_u32 first, wmi_u32 end) {
     return wmi_low_bits(end - word * 32) & ~0u << (max(first, word * 32) % 32);
 }
 
-/* Gives back pages whose states are zero. The caller corrects the usage. */
+/* Free pages in a row. A length of WMI_HINTED_RUN stands for any longer one too. */
+struct wmi_gap {
+    wmi_u32 first, length;
+};
+
+/* The gap that `page` lies in. Its length is 0 if the page is taken, or lies so deep in a gap that
+ * the start is out of sight. */
+WMI_DEVICE wmi_gap wmi_gap_at(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 page) {
+    static_assert(WMI_HINTED_RUN == 32, "a word's worth is read on either side");
+    const auto taken = [&](wmi_u32 at) {
+        return at < pages / 32 ? wmi_load(wmi_bitmap_word(heap, at)) : ~0u;
+    };
+    const wmi_u32 word = page / 32;
+    const wmi_u32 below = taken(word - 1), own = taken(word), above = taken(word + 1);
+    const wmi_u32 before = __clz((int)__funnelshift_r(below, own, page));
+    const wmi_u32 from = __clz((int)__brev(__funnelshift_r(own, above, page)));
+    return {page - before, from == 0 || before == 32 ? 0 : min(before + from, 32u)};
+}
+
+WMI_DEVICE void wmi_hint_gap(const wm_heap_ref &heap, wmi_u32 pages, wmi_gap gap) {
+    if (gap.length > 1 && gap.length <= WMI_HINTED_RUN)
+        wmi_add_hint(heap, wmi_gaps(heap, gap.length, pages), gap.first);
+}
+
+/* Gives back pages whose states are zero. The caller corrects the usage. Best fit needs the length
+ * of the whole gap that they join; otherwise they are hinted as they are. */
 WMI_DEVICE void wmi_clear_pages(const wm_heap_ref &heap, wmi_u32 first, wmi_u32 count) {
     const wmi_u32 pages = wmi_mapped_pages(heap);
-    wmi_release(); /* the pages' contents and states; acquired where they are taken: search.cuh */
+    const bool merges = wmi_fits_best(heap, pages); /* it arrives while the fence waits */
+    wmi_release(); /* the pages' contents and states; acquired in search.cuh and placement.cuh */
     WMI_NO_UNROLL
     for (wmi_u32 word = first / 32; word * 32 < first + count; word++) {
         const wmi_u32 bits = wmi_pages_in_word(word, first, first + count);
         wmi_red_and(wmi_bitmap_word(heap, word), ~bits);
         wmi_rewind_cursor(heap, wmi_shard_bits_for(heap, pages), word * 32 + wmi_lowest_bit(bits));
     }
-    if (count > 1 && count <= WMI_HINTED_RUN)
-        wmi_add_hint(heap, wmi_freed_runs(heap, count, pages), first);
+    wmi_hint_gap(heap, pages, merges ? wmi_gap_at(heap, pages, first) : wmi_gap{first, count});
     wmi_raise_free_epoch(heap);
 }
 

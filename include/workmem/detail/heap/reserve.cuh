@@ -7,7 +7,7 @@
 #define WORKMEM_DETAIL_HEAP_RESERVE_CUH
 
 #include "cache.cuh"
-#include "search.cuh"
+#include "placement.cuh"
 
 enum wmi_source { WMI_OLD_SLAB, WMI_NEW_SLAB, WMI_NEW_RUN };
 

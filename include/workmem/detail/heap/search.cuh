@@ -1,5 +1,5 @@
-/* Finding free pages: by cursors, hints and guesses, which take no lock and may miss; and by
- * reading the whole bitmap, which one thread does for all who are waiting. The wmi_take_ and
+/* Finding free pages: single ones by the cursors, which take no lock and may miss; and any number
+ * by reading the whole bitmap, which one thread does for all who are waiting. The wmi_take_ and
  * wmi_search_ calls return the first page, now the caller's, or WMI_NONE. They count several pages
  * in the usage, and leave a single one for the caller to count. */
 #ifndef WORKMEM_DETAIL_HEAP_SEARCH_CUH
@@ -8,13 +8,6 @@
 #include "../common/back_off.cuh"
 #include "../common/retry.cuh"
 #include "page_bitmap.cuh"
-
-enum {
-    WMI_GUESSES = 16,       /* of a run's place; fewer in a heap that they would read many times */
-    WMI_HINTED_GUESSES = 3, /* of those, after the first */
-    WMI_GUESS_WINDOW = 256, /* places that a random guess reads, at least */
-    WMI_LONG_RUN = 32       /* pages */
-};
 
 /* One page of one shard. Each attempt moves to the next word unless a rival has just taken a page
  * of this one, so they end. If `quick`, it makes only three. */
@@ -98,74 +91,6 @@ WMI_DEVICE wmi_u32 wmi_find_pages(const wm_heap_ref &heap, wmi_u32 start, wmi_u3
             start += 128;
         word = (start + count - 1) / 32;
     }
-    return WMI_NONE;
-}
-
-/* A random guess reaches 2^-shift of the way to the heap's end: twice as far every second time. */
-WMI_DEVICE wmi_u32 wmi_reach_shift(wmi_u32 tried) {
-    return 5 - min((tried - WMI_HINTED_GUESSES) / 2, 5u);
-}
-
-/* Where guess number `tried` starts to look for a run, or a number past the heap. `packed` is where
- * it would start if runs lay end to end from page 0. In a new heap they do, and rivals get places
- * that do not overlap.
- *
- * Later guesses fill gaps before they cut up the free middle. A short run looks where one of its
- * length was freed, and then at random, by turns below `packed` and ever further above it. A long
- * one goes first fit, and hops ever further past the place, `lost`, where a rival came first. */
-WMI_DEVICE wmi_u32 wmi_guess_place(const wm_heap_ref &heap, wmi_u32 pages, wmi_u32 count,
-                                   wmi_u32 packed, wmi_u32 tried, wmi_u32 lost) {
-    if (tried == 0)
-        return packed;
-    if (count >= WMI_LONG_RUN)
-        return tried == 1 ? 0 : lost + count * (wmi_random() & wmi_low_bits(min(tried / 2, 10u)));
-    if (tried <= WMI_HINTED_GUESSES)
-        return min(wmi_take_hint(heap, wmi_freed_runs(heap, count, pages)), pages);
-    const wmi_u32 reach = packed + ((pages - packed) >> wmi_reach_shift(tried));
-    const wmi_u32 floor = (tried - WMI_HINTED_GUESSES) % 2 ? 0 : packed;
-    return (floor + __umulhi(wmi_random() << 11, reach - floor)) / count * count;
-}
-
-/* How many more places that guess reads. Where runs fill under half the heap, it reads more as it
- * reaches further: a run that missed the gaps would cut up the free middle, and once freed would
- * leave a hint there for the next. */
-WMI_DEVICE wmi_u32 wmi_guess_window(wmi_u32 pages, wmi_u32 packed, wmi_u32 tried) {
-    if (tried <= WMI_HINTED_GUESSES)
-        return 0;
-    return max((pages - min(2 * packed, pages)) / 4 >> wmi_reach_shift(tried),
-               (wmi_u32)WMI_GUESS_WINDOW);
-}
-
-/* `count` pages in a row, from 2. It makes twice the guesses if it is `persistent`. */
-WMI_DEVICE wmi_u32 wmi_take_run(const wm_heap_ref &heap, wmi_u32 count, bool persistent) {
-    const wmi_u32 pages = wmi_mapped_pages(heap);
-    /* A claim that fails hides its pages for a while, so the longest are made under the lock. */
-    if (count > pages / 32)
-        return WMI_NONE;
-    const wmi_usage before = wmi_add_usage(heap, {count, 0});
-    const wmi_u32 packed = min(before.in_runs + (heap.growable ? before.single : 0), pages);
-    wmi_note_usage(heap, pages, before.in_runs + before.single + count);
-    /* Long runs that ask for more than the heap between them would each read all of it in vain. */
-    const bool hopeless = packed == pages && count >= WMI_LONG_RUN;
-    WMI_NO_UNROLL
-    for (wmi_u32 tried = 0, first = 0;
-         !hopeless && tried < min((wmi_u32)WMI_GUESSES << persistent, pages / 32); tried++) {
-        first = wmi_guess_place(heap, pages, count, packed, tried, first);
-        const wmi_u32 window = wmi_guess_window(pages, packed, tried);
-        const bool first_fit = tried > 0 && count >= WMI_LONG_RUN;
-        const wmi_u32 end = first_fit ? pages : min(pages, (first + count + window + 31) / 32 * 32);
-        first = wmi_find_pages(heap, first, end, count);
-        if (first != WMI_NONE && wmi_claim_pages(heap, first, count)) {
-            if (tried == 0 && count < WMI_LONG_RUN) /* it may have been freed here before */
-                wmi_red_and(wmi_hint_leaf(heap, wmi_freed_runs(heap, count, pages), first / 32),
-                            ~(1u << first % 32));
-            wmi_acquire(); /* released in wmi_clear_pages */
-            return first;
-        }
-        if (first == WMI_NONE && first_fit)
-            break;
-    }
-    wmi_count_freed(heap, {count, 0});
     return WMI_NONE;
 }
 

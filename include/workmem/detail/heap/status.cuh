@@ -27,10 +27,20 @@ WMI_DEVICE bool wmi_is_crowded(const wm_heap_ref &heap) {
     return wmi_load(&heap.status[wmi_replica()].crowded) != 0;
 }
 
+/* Whether a heap of `pages` pages would sooner grow than run short. */
+WMI_DEVICE bool wmi_will_grow(const wm_heap_ref &heap, wmi_u32 pages) {
+    return heap.automatic && pages < wmi_opaque(heap.max_pages);
+}
+
+/* Whether runs and long slabs are placed by best fit, which costs some loads in malloc and free. */
+WMI_DEVICE bool wmi_fits_best(const wm_heap_ref &heap, wmi_u32 pages) {
+    return wmi_is_crowded(heap) && !wmi_will_grow(heap, pages);
+}
+
 /* With fewer pages free than this, a heap is under pressure. One with no size then grows, and so
  * needs less: 1/32 of it, and 384 pages or a quarter of it. */
 WMI_DEVICE wmi_u32 wmi_spare_pages(const wm_heap_ref &heap, wmi_u32 pages) {
-    return heap.automatic && pages < heap.max_pages ? pages / 32 + min(pages / 4, 384u) : pages / 8;
+    return wmi_will_grow(heap, pages) ? pages / 32 + min(pages / 4, 384u) : pages / 8;
 }
 
 /* Updates the peak and the pressure, once pages have been taken. If two updates race and leave the
