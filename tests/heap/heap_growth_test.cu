@@ -10,6 +10,12 @@
 /* A launch asks for some 100 MiB on the simulator, and 700 MiB on a GPU. */
 enum { THREADS = SIZED(1 << 17, 256), SIZE_COUNT = 64 };
 
+#ifdef WM_CHECKED
+enum { RACE_SEEDS = 2 }; /* Poisoning every new page is slow. */
+#else
+enum { RACE_SEEDS = 20 };
+#endif
+
 static wm_heap *new_auto_heap(size_t max_bytes = 0) {
     wm_heap *heap;
     const wm_heap_options options = heap_options(nullptr, max_bytes);
@@ -326,7 +332,7 @@ TEST_MAIN(TEST_SEEDS(one_launch_grows_it_from_a_few_mib, 10),
           TEST(a_request_too_large_for_the_card_fails_no_other),
           TEST(a_smaller_request_asks_again_after_a_refusal),
           TEST_SEEDS(requests_that_fail_together_grow_it_once, 10),
-          TEST_SEEDS(pages_are_published_once_after_each_reset, 5),
+          TEST_SEEDS(pages_are_published_once_after_each_reset, RACE_SEEDS),
           TEST(a_silent_host_ends_in_null), TEST_ONCE(the_host_can_grow_it_beforehand),
           TEST_ONCE(destroy_waits_for_a_kernel_that_is_growing_it),
           TEST_ONCE(bad_options_are_named), TEST_ONCE(driver_faults_are_named_and_leak_nothing),

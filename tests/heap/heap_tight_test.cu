@@ -308,7 +308,7 @@ static void no_cache_opens_until_pages_are_freed(void) {
     destroy_empty(heap);
 }
 
-TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST_ONCE(churn_gets_no_null_at_80_percent),
+TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST(churn_gets_no_null_at_80_percent),
           TEST_ONCE(long_runs_get_no_null_at_80_percent),
           TEST_ONCE(a_wide_mix_gets_no_null_at_80_percent), TEST_ONCE(short_gaps_get_shorter_slabs),
           TEST(the_unused_tail_of_a_slab_cannot_be_freed),
