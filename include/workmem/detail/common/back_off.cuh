@@ -15,4 +15,10 @@ WMI_DEVICE void wmi_back_off(wmi_u32 &nanoseconds) {
     nanoseconds = min(nanoseconds + nanoseconds / 4, 500000u);
 }
 
+/* For a lock that is held briefly but by many in turn, where a long wait is usual and a long sleep
+ * would leave it idle. The sleep doubles only after every 128 polls. */
+WMI_DEVICE void wmi_back_off_slowly(wmi_u32 &polls) {
+    __nanosleep(32u << min(polls++ / 128, 14u));
+}
+
 #endif

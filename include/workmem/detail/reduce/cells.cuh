@@ -116,14 +116,14 @@ struct alignas(WMI_LOCKED_CELL_ALIGNMENT(sizeof(T))) wmi_locked_cell {
     }
 
     __device__ __forceinline__ void fold(const Op &op, T more, wmi_fold_scope scope) {
-        wmi_u32 sleep = 32;
+        wmi_u32 polls = 0;
         for (bool done = false; !done;) { /* Ends: a holder is running, and waits for nothing. */
             done = atomicCAS(&lock, 0, 1) == 0;
             if (done) {
                 scope == WMI_IN_GRID ? update_in_grid(op, more) : update_in_block(op, more);
                 atomicExch(&lock, 0);
             } else {
-                wmi_back_off(sleep);
+                wmi_back_off_slowly(polls);
             }
         }
     }

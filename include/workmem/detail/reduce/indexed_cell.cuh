@@ -55,7 +55,7 @@ struct wmi_indexed_cell {
     __device__ __forceinline__ void fold_by_lock(T more, wmi_fold_scope scope) {
         constexpr wmi_u32 code = wmi_code<Op>;
         /* Ends: a holder is running, and waits for nothing. */
-        for (wmi_u32 sleep = 32;; wmi_back_off(sleep)) {
+        for (wmi_u32 polls = 0;; wmi_back_off_slowly(polls)) {
             wmi_indexed_cell seen = {{peek(0, scope), 0}};
             if (wmi_beats<code>(wmi_bit_cast<T>(seen).value, more.value))
                 return;
