@@ -17,7 +17,7 @@ enum {
     LIST_WEIGHT = 4,
     ROWS_IN_FLIGHT = 8, /* loads that each lane issues before its first store */
     SHARE_BYTES =
-        8192, /* small, so that the warps that run together read and write close together */
+        4096, /* small, so that the warps that run together read and write close together */
     BLOCKS_PER_SM = 256 /* bounds the grid, as the capacity may be far above the number of items */
 };
 
