@@ -12,6 +12,7 @@
 
 #include <workmem/heap.cuh>
 
+#include <math.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -20,6 +21,15 @@ namespace {
 
 enum { THREADS = 1 << 20, BLOCK = 256, BLOCKS = THREADS / BLOCK, RUNS = 11 };
 const size_t MiB = 1 << 20, ROOM = 16384 * MiB;
+
+/* Fewer for the sizes that are runs of pages, of which a million would not fit. */
+uint32_t threads_for(sizes size) {
+    return size.high > 65536 ? THREADS / 128 : THREADS;
+}
+
+uint32_t blocks_for(sizes size) {
+    return threads_for(size) / BLOCK;
+}
 
 struct any_heap {
     wm_heap_ref ref;
@@ -50,15 +60,16 @@ struct any_heap {
 size_t audit(void **blocks, sizes size) {
     totals found = {};
     BENCH_CUDA(cudaMemcpyToSymbol(counts, &found, sizeof found));
-    visit<<<BLOCKS, BLOCK>>>(blocks, 0, THREADS, size, true);
-    visit<<<BLOCKS, BLOCK>>>(blocks, 0, THREADS, size, false);
+    visit<<<blocks_for(size), BLOCK>>>(blocks, 0, THREADS, size, true);
+    visit<<<blocks_for(size), BLOCK>>>(blocks, 0, THREADS, size, false);
     BENCH_CUDA(cudaMemcpyFromSymbol(&found, counts, sizeof found));
     bench_require(!found.nulls && !found.damaged, "growth: a NULL or an overlap");
     return found.bytes;
 }
 
 double time_burst(const any_heap &heap, void **blocks, sizes size) {
-    return bench_time_us([&] { allocate<<<BLOCKS, BLOCK>>>(heap, blocks, 0, THREADS, size); });
+    return bench_time_us(
+        [&] { allocate<<<blocks_for(size), BLOCK>>>(heap, blocks, 0, THREADS, size); });
 }
 
 /* Each of these gives the median time of later launches. */
@@ -68,7 +79,7 @@ double bursts(const any_heap &heap, void **blocks, sizes size) {
     for (double &time : times) {
         time = time_burst(heap, blocks, size);
         audit(blocks, size);
-        release<<<BLOCKS, BLOCK>>>(heap, blocks, THREADS, 1);
+        release<<<blocks_for(size), BLOCK>>>(heap, blocks, THREADS, 1);
     }
     return bench_median(times + 1, RUNS - 1);
 }
@@ -77,25 +88,21 @@ double ages(const any_heap &heap, void **blocks, sizes size) {
     double times[200];
     BENCH_CUDA(cudaMemset(blocks, 0, THREADS * sizeof *blocks));
     for (uint32_t step = 0; step < 200; step++)
-        times[step] = bench_time_us([&] { age<<<BLOCKS, BLOCK>>>(heap, blocks, step, size); });
+        times[step] =
+            bench_time_us([&] { age<<<blocks_for(size), BLOCK>>>(heap, blocks, step, size); });
     return bench_median(times + 100, 100);
 }
 
 double churns(const any_heap &heap, void **, sizes size) {
-    return bench_median_us(RUNS, [&] { churn<<<BLOCKS, BLOCK>>>(heap, size); });
+    return bench_median_us(RUNS, [&] { churn<<<blocks_for(size), BLOCK>>>(heap, size); });
 }
 
 /* In a churn, each thread that the card can hold has two blocks. */
-double most_live_blocks(bool churning) {
+double most_live_blocks(bool churning, sizes size) {
     int sms, per_sm;
     BENCH_CUDA(cudaDeviceGetAttribute(&sms, cudaDevAttrMultiProcessorCount, 0));
     BENCH_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, churn<any_heap>, BLOCK, 0));
-    return churning ? 2.0 * sms * per_sm * BLOCK : (double)THREADS;
-}
-
-double mean_bytes(sizes size) {
-    const int doublings = __builtin_clz(size.low) - __builtin_clz(size.high);
-    return doublings ? 1.5 * (size.high - size.low) / doublings : size.low;
+    return churning ? 2.0 * fmin(sms * per_sm * BLOCK, threads_for(size)) : threads_for(size);
 }
 
 void race(const char *kind, double (*run)(const any_heap &, void **, sizes), sizes size) {
@@ -105,7 +112,7 @@ void race(const char *kind, double (*run)(const any_heap &, void **, sizes), siz
     if (!bench_wanted(name))
         return;
     void **blocks = bench_zeroed<void *>(THREADS);
-    const double live = most_live_blocks(run == churns) * mean_bytes(size);
+    const double live = most_live_blocks(run == churns, size) * size.mean();
     const any_heap fixed(ROOM);
     bench_row(name, "fixed", run(fixed, blocks, size), "us");
     fixed.close();
@@ -215,7 +222,8 @@ void growth() {
     first_launch("growth/first/16-4096", {16, 4096});
     first_launch("growth/first/64-64", {64, 64});
     first_launch("growth/first/1024-16384", {1024, 16384});
-    for (const sizes size : {sizes{16, 4096}, {64, 64}, {256, 2048}, {1024, 16384}}) {
+    for (const sizes size :
+         {sizes{16, 4096}, {64, 64}, {256, 2048}, {1024, 16384}, {65536, 1048576}}) {
         race("burst", bursts, size);
         race("age", ages, size);
         race("churn", churns, size);

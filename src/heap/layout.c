@@ -33,14 +33,17 @@ void wmi_set_geometry(wm_heap_ref *ref, size_t pages) {
 
 /* Up to a sixteenth of a page, a slab is one page and wastes under 4% of it. Above that it is the
  * fewest pages that waste nothing: at most 15. But where that is over 1/2,048 of the heap, a class
- * that is little used would hold too much, and it is the fewest that waste at most 1/24. */
+ * that is little used would hold too much, and it is the fewest that waste at most 1/24.
+ * A large heap with no size takes the fewest that waste at most 1/8. Its single pages lie among its
+ * long slabs, which are then slow to place, and it has no size that it must fill. */
 static wmi_u32 slab_pages(const wm_heap_ref *ref, wmi_u32 bytes) {
     if (bytes <= ref->page_bytes / 16)
         return 1;
     const wmi_u32 exact = bytes / (wmi_u32)wmi_least(bytes & (0 - bytes), ref->page_bytes);
-    wmi_u32 pages = exact * 2048 <= ref->max_pages ? exact : 1;
-    while (pages * ref->page_bytes % bytes * 24 > pages * ref->page_bytes ||
-           (pages < exact && pages * ref->page_bytes / bytes < 2))
+    const bool large = exact * 2048 <= ref->max_pages;
+    wmi_u32 pages = large && !ref->automatic ? exact : 1;
+    while (pages * ref->page_bytes % bytes * (large ? 8 : 24) > pages * ref->page_bytes ||
+           (!large && pages < exact && pages * ref->page_bytes / bytes < 2))
         pages++;
     return pages;
 }

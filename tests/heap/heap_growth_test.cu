@@ -306,6 +306,20 @@ static __global__ void use_untested(wm_heap_ref heap, size_t bytes, bool crash) 
         *memory = 1;
 }
 
+static void its_slabs_are_short_and_waste_an_eighth_at_most(void) {
+    wm_heap *heap = new_auto_heap(2048 * MiB);
+    const wm_heap_ref ref = wm_heap_get_ref(heap);
+    const wmi_u32 *entries = HOST_COPY(wmi_u32, ref.class_tables, ref.classes);
+    for (wmi_u32 i = 0; i < ref.classes; i++) {
+        const size_t slab_bytes = (size_t)wmi_entry_pages(entries[i]) * ref.page_bytes;
+        const size_t used = (size_t)wmi_entry_slots(entries[i]) * wmi_class_bytes(i);
+        assert_in_range(used, slab_bytes / 8 * 7, slab_bytes);
+        if (wmi_class_bytes(i) <= ref.page_bytes / 4)
+            assert_in_range(wmi_entry_pages(entries[i]), 1, 2);
+    }
+    assert_ok(wm_heap_destroy(heap));
+}
+
 static void a_shortage_is_told_after_a_crash(void) {
     if (!in_own_process(__func__))
         return;
@@ -336,4 +350,5 @@ TEST_MAIN(TEST_SEEDS(one_launch_grows_it_from_a_few_mib, 10),
           TEST(a_silent_host_ends_in_null), TEST_ONCE(the_host_can_grow_it_beforehand),
           TEST_ONCE(destroy_waits_for_a_kernel_that_is_growing_it),
           TEST_ONCE(bad_options_are_named), TEST_ONCE(driver_faults_are_named_and_leak_nothing),
+          TEST_ONCE(its_slabs_are_short_and_waste_an_eighth_at_most),
           TEST_ONCE(a_shortage_is_told_after_a_crash))
