@@ -200,6 +200,8 @@ static const story stories[] = {
     {"a shorter slab is shared and returned", 3, MAY_RUN_OUT, "", {"s-", "s"}},
     {"a shorter slab drains as it is refilled", 3, MAY_RUN_OUT, "ss0", {"1", "s"}},
     {"two runs follow one hint", 6, MAY_RUN_OUT, "rrr0", {"r", "r"}},
+    {"a queued request and a refill want one slab", 2, HAS_ROOM, "qqqq01", {"q", "q"}},
+    {"a slab drains as a queued request takes a slot", 3, HAS_ROOM, "hh0", {"h", "1h"}},
     {"caches spread behind a refill", 3, HAS_ROOM, "", {"q", "q"}, true},
     {"a request queues behind a flush", 2, HAS_ROOM, "q", {"!", "q"}, true},
     {"free slots are shared out in a shortage", 1, HAS_ROOM, "qqqqq01", {"q", "q"}},
@@ -238,10 +240,42 @@ static void a_wait_for_a_refill_sleeps(void) {
     assert_ok(wm_heap_destroy(heap));
 }
 
+/* The cache stays locked until the request sleeps, which it need not do. */
+static void a_queued_request_takes_one_slot_of_a_partial_slab(void) {
+    static wmi_u64 *cache;
+    wm_heap *heap;
+    assert_ok(wm_heap_create(&heap, 1 << 20, NULL));
+    const wm_heap_ref ref = wm_heap_get_ref(heap);
+    const size_t bytes = ref.page_bytes / 4;
+    explored::shares_one_sm = true;
+    void *slots[4];
+    for (void *&slot : slots)
+        slot = explored::wm_malloc(ref, bytes);
+    explored::wm_free(ref, slots[1]);
+    explored::wm_free(ref, slots[2]);
+    cache = ref.caches + explored::wmi_class_of(ref, bytes);
+    static const wmi_u64 unlocked = *cache;
+    *cache += 1ull << WMI_TAKEN_SHIFT;
+    explored::has_slept = false;
+    explored::redirect = [](const void *word) {
+        if (cache && explored::has_slept)
+            *std::exchange(cache, nullptr) = unlocked;
+        return (void *)word;
+    };
+    void *first = explored::wm_malloc(ref, bytes), *second = explored::wm_malloc(ref, bytes);
+    explored::redirect = nullptr;
+    assert_false(explored::has_slept);
+    assert_ptr_equal(first < second ? first : second, slots[1]);
+    assert_ptr_equal(first < second ? second : first, slots[2]);
+    *cache = unlocked;
+    assert_ok(wm_heap_validate(heap, 0));
+    assert_ok(wm_heap_destroy(heap));
+}
+
 /* With a swap that does not compare, a slab is closed under a thread that has just reserved it. */
 static void a_planted_fault_is_found(void) {
     explored::swaps_compare = false;
-    const sim_findings findings = explore({"planted", 2, HAS_ROOM, "hh0", {"1", "h"}});
+    const sim_findings findings = explore({"planted", 2, HAS_ROOM, "hh0", {"h", "1"}});
     explored::swaps_compare = true;
     assert_non_null(findings.fault);
     assert_contains(findings.fault, "wm_heap_validate");
@@ -274,4 +308,5 @@ static void the_explorer_notices_a_hang(void) {
 
 TEST_MAIN(TEST_ONCE(the_explorer_reaches_every_ending), TEST_ONCE(the_explorer_notices_a_hang),
           TEST_ONCE(no_order_breaks_the_life_cycle), TEST_ONCE(a_wait_for_a_refill_sleeps),
+          TEST_ONCE(a_queued_request_takes_one_slot_of_a_partial_slab),
           TEST_ONCE(a_planted_fault_is_found))

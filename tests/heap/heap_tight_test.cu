@@ -233,7 +233,7 @@ static bool is_reused(unsigned freed, size_t one_in) {
 static void fuller_slabs_are_reused_as_pages_run_out(void) {
     const struct {
         unsigned one_in, least_freed;
-    } levels[] = {{2, 32}, {4, 16}, {8, 8}, {16, 4}, {32, 1}};
+    } levels[] = {{2, 32}, {3, 16}, {4, 8}, {8, 4}, {16, 1}};
     for (const auto level : levels) {
         assert_true(is_reused(level.least_freed, level.one_in));
         assert_false(is_reused(level.least_freed - 1, level.one_in));
@@ -290,6 +290,33 @@ static void a_run_finds_a_rare_gap_before_it_cuts_the_middle(void) {
     destroy_empty(heap);
 }
 
+static __global__ void search_and_give_back(wm_heap_ref heap, unsigned pages, char **found) {
+    const wmi_u32 first = wmi_search_pages(heap, pages);
+    *found = first == WMI_NONE ? nullptr : heap.base + (size_t)first * heap.page_bytes;
+    if (*found)
+        wmi_give_pages(heap, first, pages);
+}
+
+static void a_search_goes_on_from_the_last_and_then_wraps(void) {
+    wm_heap *heap = new_heap(4 * MiB);
+    const filling runs = fill_alone(heap, 16 * KiB);
+    const held *places = HOST_COPY(held, runs.allocations, runs.count);
+    char **found = DEVICE_ARRAY(char *, 1);
+    const auto search = [&](unsigned pages) {
+        LAUNCH(search_and_give_back, 1, 1, wm_heap_get_ref(heap), pages, found);
+        return *HOST_COPY(char *, found, 1);
+    };
+    give_all(heap, runs.allocations, runs.count, 100, runs.count);
+    assert_ptr_equal(search(16), places[100].memory);
+    give_all(heap, runs.allocations, runs.count, 20, runs.count);
+    give_all(heap, runs.allocations, runs.count, 21, runs.count);
+    assert_ptr_equal(search(16), places[100].memory);
+    assert_ptr_equal(search(17), places[20].memory);
+    assert_null(search(33));
+    assert_ok(wm_heap_validate(heap, 0));
+    assert_ok(wm_heap_destroy(heap));
+}
+
 static void no_cache_opens_until_pages_are_freed(void) {
     wm_heap *heap = new_heap(MiB);
     held *page = take_alone(heap, 1, KiB);
@@ -317,4 +344,5 @@ TEST_MAIN(TEST_ONCE(bursts_get_no_null_at_80_percent), TEST(churn_gets_no_null_a
           TEST(a_run_goes_where_one_of_its_length_was_freed),
           TEST(a_crowded_heap_takes_the_shortest_gap_that_fits),
           TEST(a_run_finds_a_rare_gap_before_it_cuts_the_middle),
+          TEST(a_search_goes_on_from_the_last_and_then_wraps),
           TEST(a_borrowed_slot_has_the_alignment), TEST(no_cache_opens_until_pages_are_freed))

@@ -58,23 +58,25 @@ WMI_DEVICE void wmi_set_shard_bits(const wm_heap_ref &heap, wmi_u32 size_class, 
 
 /* What a page in a cache costs, where 1 is dear. New slabs may be stranded nearly whole, and at the
  * start of a burst nothing shows how full the heap will get: so 1/16 of the heap costs 1. Once
- * memory is being reused, as `word` or the freed pages show, it is 1/11; and 1/7 if the heap has
+ * memory is being reused, as `word` or the freed pages show, it is 1/11; and 1/3 if the heap has
  * never been 3/4 full. A heap with no size can grow to make room. */
 WMI_DEVICE float wmi_cost_of_cached_page(const wm_heap_ref &heap, wmi_u64 word) {
     const wmi_u32 pages = wmi_mapped_pages(heap);
     if (heap.automatic)
-        return __fdividef(12.f, (float)min(2 * pages + 8192, heap.max_pages));
+        return __fdividef(10.f, (float)min(2 * pages + 8192, heap.max_pages));
     const wmi_u32 freed = wmi_load(wmi_own_epoch_shard(heap));
     const bool was_full = wmi_load(&wmi_opaque(heap.record)->peak_pages) * 4 > pages * 3;
     const bool reuses = (wmi_cache_reserved(word) > 0 && !wmi_cache_is_dense(word)) ||
                         freed > pages / 8 / WMI_EPOCH_SHARDS;
-    return __fdividef(!reuses ? 16.f : was_full ? 11.f : 7.f, (float)pages);
+    return __fdividef(!reuses ? 16.f : was_full ? 11.f : 3.f, (float)pages);
 }
 
 /* Called by a group of `lanes` lanes that found its cache locked, as `word`. The queue's length is
- * measured in refills, whenever it passes a power of two. With x the cost of all that caches could
- * then hold, the class doubles its caches from 1/8 + x^4 refills on. So x seldom passes 2. A queue
- * of more than 8 slabs is cut to that at once. */
+ * measured in refills, if the group took it past a power of two. With x the cost of all that caches
+ * could then hold, the class doubles its caches from 1/8 + x^4 refills on. So x seldom passes 2. A
+ * class with under 1/16 of that needs less in proportion, or one that came late would keep a cache
+ * or two, and the whole kernel would wait for those. A queue of more than 8 slabs is cut to that at
+ * once. */
 WMI_DEVICE void wmi_spread_if_queued(const wm_heap_ref &heap, wmi_u32 size_class, wmi_u32 entry,
                                      wmi_u64 word, wmi_u32 lanes) {
     const wmi_u32 slot_count = wmi_entry_slots(entry), reserved = wmi_cache_reserved(word);
@@ -88,8 +90,9 @@ WMI_DEVICE void wmi_spread_if_queued(const wm_heap_ref &heap, wmi_u32 size_class
     const wmi_u32 wider = min(bits + doublings, heap.max_shard_bits);
     const wmi_u32 own = wmi_cache_capacity(wmi_entry_with_shard_bits(entry, wider));
     const int held = (int)(wmi_load(heap.cache_pages) - wmi_cache_capacity(entry) + own);
-    const float x = (float)max(held, 0) * wmi_cost_of_cached_page(heap, word);
-    if ((float)(queue >> (doublings - 1)) >= (float)refill * (0.125f + x * x * x * x))
+    const float cost = wmi_cost_of_cached_page(heap, word), x = (float)max(held, 0) * cost;
+    const float own_x = fminf(x, (float)(16 * own) * cost);
+    if ((float)(queue >> (doublings - 1)) >= (float)refill * (0.125f + x * x * x * own_x))
         wmi_set_shard_bits(heap, size_class, entry, wider);
 }
 

@@ -53,9 +53,10 @@ WMI_DEVICE void wmi_drop_hint(const wm_heap_ref &heap, wmi_hints hints, wmi_u32 
         wmi_red_and(wmi_hint_summary(heap, hints, page / 32), ~wmi_summary_bit(hints, page / 32));
 }
 
-/* Removes a hint at random from among 4,096 pages, and returns its page. WMI_NONE if those have
- * none, and WMI_STALE_HINT if another look may still find one. Rivals may get the same page. */
-WMI_DEVICE wmi_u32 wmi_take_hint(const wm_heap_ref &heap, wmi_hints hints) {
+/* Picks a hint at random from among 4,096 pages, removes it unless it `stays`, and returns its
+ * page. WMI_NONE if those have none, and WMI_STALE_HINT if another look may still find one. Rivals
+ * may get the same page. */
+WMI_DEVICE wmi_u32 wmi_take_hint(const wm_heap_ref &heap, wmi_hints hints, bool stays = false) {
     hints.pages = wmi_opaque(hints.pages);
     const wmi_u32 random = wmi_random(), shift = wmi_summary_shift(hints);
     wmi_u32 leaf = random & ((1u << shift) - 4);
@@ -69,12 +70,13 @@ WMI_DEVICE wmi_u32 wmi_take_hint(const wm_heap_ref &heap, wmi_hints hints) {
     leaf += word + (chosen << shift);
 
     const wmi_u32 bits = leaf < hints.pages / 32 ? wmi_load(wmi_hint_leaf(heap, hints, leaf)) : 0;
-    if ((bits & (bits - 1)) == 0)
+    if ((stays ? bits : bits & (bits - 1)) == 0)
         wmi_red_and(summaries + word, ~(1u << chosen));
     if (bits == 0)
         return WMI_STALE_HINT;
     const wmi_u32 bit = wmi_bit_after(bits, wmi_random());
-    wmi_red_and(wmi_hint_leaf(heap, hints, leaf), ~(1u << bit));
+    if (!stays)
+        wmi_red_and(wmi_hint_leaf(heap, hints, leaf), ~(1u << bit));
     return leaf * 32 + bit;
 }
 

@@ -4,8 +4,9 @@
  * bit.
  *
  * Taking from a cache, the usual refill, a short wait for someone else's refill and the usual claim
- * have no loop (see retry.cuh). Every vote uses the mask of the lanes that entered together. A lock
- * is held across a vote only from the add that takes it to the refill, with no wait between. */
+ * have no retry loop (see retry.cuh). Every vote uses the mask of the lanes that entered together.
+ * A lock is held across a vote only from the add that takes it to the refill, with no wait between.
+ */
 #ifndef WORKMEM_DETAIL_HEAP_MALLOC_CUH
 #define WORKMEM_DETAIL_HEAP_MALLOC_CUH
 

@@ -213,7 +213,7 @@ typedef struct wmi_line {
  * zero them. */
 typedef struct wmi_heap_status {
     wmi_u32 pages;    /* mapped now: a multiple of 32 */
-    wmi_u32 pressure; /* 0, or 1, 2, 3 if under 1/8, 1/16, 1/32 of them were lately free */
+    wmi_u32 pressure; /* 0, or 1, 2, 3 if under 1/4, 1/8, 1/16 of them were lately free */
     wmi_u32 crowded;  /* whether over 5/8 of them were lately taken */
     wmi_u32 padding[29];
 } wmi_heap_status;
@@ -242,7 +242,8 @@ typedef struct wmi_heap_counters {
     wmi_line search_lock;                  /* round:7 | pages that it refused:24 | held:1 */
     wmi_line open_caches;
     wmi_usage usage;
-    wmi_u32 padding[30];
+    wmi_u32 search_start; /* the page where the last search ended, mapped now or not */
+    wmi_u32 padding[29];
     wmi_u64 shortage; /* free epoch:32 | pages in a row that were not to be had in it:32 */
 
     /* The rest is for a heap with no size: see grow.cuh. */

@@ -10,8 +10,7 @@ enum {
     WMI_GUESSES = 16,       /* of a run's place; fewer in a heap that they would read many times */
     WMI_HINTED_GUESSES = 3, /* of those, after the first */
     WMI_GAP_LOOKS = 4,      /* by best fit, at the gaps of each length */
-    WMI_GUESS_WINDOW = 256, /* places that a random guess reads, at least */
-    WMI_LONG_RUN = 32       /* pages */
+    WMI_GUESS_WINDOW = 256  /* places that a random guess reads, at least */
 };
 
 /* The first `count` free pages in a row from `start` on, if they begin within about `window`. */
@@ -77,12 +76,13 @@ WMI_DEVICE wmi_u32 wmi_guess_place(const wm_heap_ref &heap, wmi_u32 pages, wmi_u
 
 /* How many more places that guess reads. A run that missed the gaps would cut up the free middle,
  * and once freed would leave a hint there for the next. So where runs fill under half the heap,
- * a guess that reaches 1/8 of the way or more reads in proportion. */
-WMI_DEVICE wmi_u32 wmi_guess_window(wmi_u32 pages, wmi_u32 packed, wmi_u32 tried) {
+ * a guess that reaches 1/8 of the way or more reads further: up to 32 places for each of its pages,
+ * since long gaps are rare, but a burst waits for its slowest reader. */
+WMI_DEVICE wmi_u32 wmi_guess_window(wmi_u32 pages, wmi_u32 count, wmi_u32 packed, wmi_u32 tried) {
     if (tried <= WMI_HINTED_GUESSES)
         return 0;
     const wmi_u32 shift = wmi_reach_shift(tried), middle = pages - min(2 * packed, pages);
-    return max(shift > 3 ? 0 : middle / 4 >> shift, (wmi_u32)WMI_GUESS_WINDOW);
+    return max(shift > 3 ? 0 : min(middle / 4 >> shift, 32 * count), (wmi_u32)WMI_GUESS_WINDOW);
 }
 
 /* It makes twice the guesses if it is `persistent`. */
@@ -97,7 +97,7 @@ WMI_DEVICE wmi_u32 wmi_claim_by_guesses(const wm_heap_ref &heap, wmi_u32 pages, 
          tried++) {
         first = wmi_find_near(heap, pages, count,
                               wmi_guess_place(heap, pages, count, packed, tried, first),
-                              first_fit ? pages : wmi_guess_window(pages, packed, tried));
+                              first_fit ? pages : wmi_guess_window(pages, count, packed, tried));
         if (first == WMI_NONE ? first_fit : wmi_claim_pages(heap, first, count))
             return first;
     }

@@ -21,6 +21,7 @@ enum {
 
 enum {
     WMI_QUICK_POLLS = 12, /* about 5 µs, or a refill */
+    WMI_FEW_GROUPS = 32,  /* to a slab */
     /* Requests that leave a queue make way for more adds. Past this length none leaves, so that the
      * cache's 25-bit count cannot wrap. */
     WMI_LONGEST_QUEUE = 1 << 22
@@ -106,6 +107,13 @@ WMI_DEVICE void wmi_wait_for_refill(const wm_heap_ref &heap, wmi_request &reques
     request.entry = wmi_class_entry(heap, request.size_class);
 }
 
+/* Whether a queued leader looks for slots itself before it waits. It does where a refill serves few
+ * like it: the queue would move slowly, and such a class has slabs enough to go round. */
+WMI_DEVICE bool wmi_may_leave_queue(const wmi_request &request) {
+    return wmi_cache_taken(request.word) < WMI_LONGEST_QUEUE &&
+           wmi_entry_slots(request.entry) <= WMI_FEW_GROUPS * wmi_bit_count(request.group);
+}
+
 WMI_DEVICE wmi_wanted wmi_wanted_by(const wmi_request &request) {
     const bool holds_lock = wmi_holds_lock(request);
     return {request.size_class,
@@ -114,6 +122,7 @@ WMI_DEVICE wmi_wanted wmi_wanted_by(const wmi_request &request) {
             wmi_cache_is_open(request.word),
             holds_lock,
             false,
+            wmi_is_queued(request),
             0};
 }
 
@@ -123,6 +132,7 @@ WMI_DEVICE void wmi_accept(const wm_heap_ref &heap, wmi_request &request, wmi_su
                            wmi_wanted wanted) {
     const wmi_u32 page = found.reserved.page;
     const wmi_u32 kept = min((wmi_u32)wanted.lanes, found.reserved.count);
+    WMI_ASSERT(wanted.for_cache || kept == found.reserved.count);
     const bool dense =
         found.source != WMI_OLD_SLAB || (kept > 0 && wmi_starts_vacant(heap, found.reserved));
     if (wanted.holds_lock) {
@@ -138,15 +148,16 @@ WMI_DEVICE void wmi_accept(const wm_heap_ref &heap, wmi_request &request, wmi_su
         wmi_count_taken(heap, wmi_mapped_pages(heap), wmi_usage_of(&heap, page, 1));
 }
 
-/* The usual refill. On failure it returns false, and a lock stays held. */
+/* The usual refill. On failure it returns false, and a lock stays held. A queued leader that finds
+ * nothing stays queued, which is no failure. */
 WMI_DEVICE bool wmi_refill_quickly(const wm_heap_ref &heap, wmi_request &request) {
-    if (wmi_is_queued(request))
+    if (wmi_is_queued(request) && !wmi_may_leave_queue(request))
         return true;
     const wmi_wanted wanted = wmi_packed(wmi_wanted_by(request));
     const wmi_supply found = wmi_reserve_quickly(heap, request.entry, wanted);
     if (found.reserved.count > 0)
         wmi_accept(heap, request, found, wanted);
-    return found.reserved.count > 0;
+    return found.reserved.count > 0 || wanted.queued;
 }
 
 /* After a step has found nothing: flushes the caches, and says whether to give up. */
@@ -183,15 +194,19 @@ WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, wmi_u3
         wmi_grow_if_short(heap, request, pages);
     wmi_wanted wanted = wmi_wanted_by(request);
     wanted.only_guesses = heap.automatic && request.step == 0;
-    const bool borrows = wmi_borrows(heap, request), queued = wmi_is_queued(request);
-    if (queued ? wmi_cache_reserved(request.word) > 0 ||
-                     wmi_cache_taken(request.word) >= WMI_LONGEST_QUEUE
-               : !borrows && !wanted.for_cache && wanted.lanes < wmi_entry_slots(request.entry))
+    const bool borrows = wmi_borrows(heap, request);
+    const bool leaves = wanted.queued && wmi_may_leave_queue(request);
+    const bool behind_empty =
+        wmi_cache_reserved(request.word) == 0 && wmi_cache_taken(request.word) < WMI_LONGEST_QUEUE;
+    if (wanted.queued
+            ? !leaves && !behind_empty
+            : !borrows && !wanted.for_cache && wanted.lanes < wmi_entry_slots(request.entry))
         return;
     /* With no pages to be had, a queue behind an empty cache would fail one leader at a time, and a
      * cache that was opened would only have to be flushed again. */
     const wmi_u32 shortage = wmi_known_shortage(heap);
-    if (queued && pages < shortage)
+    wanted.queued &= pages < shortage || !behind_empty;
+    if (wanted.queued && !leaves)
         return;
     wanted.for_cache &= pages < shortage || wanted.cache_is_open;
     wanted = wmi_packed(wanted);
@@ -199,6 +214,8 @@ WMI_DEVICE void wmi_refill(const wm_heap_ref &heap, wmi_request &request, wmi_u3
     const wmi_supply found =
         borrows ? wmi_reserve_larger(heap, alignment, wanted)
                 : wmi_reserve_or_open(heap, request.entry, pages, shortage, wanted);
+    if (found.reserved.count == 0 && wmi_packed(wanted).queued)
+        return;
     wmi_accept(heap, request, found, wmi_packed(wanted));
     if (found.reserved.count == 0 && heap.automatic && request.step == 0)
         request.step = WMI_STEPS_IN_ROUND;

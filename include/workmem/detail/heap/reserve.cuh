@@ -39,7 +39,7 @@ WMI_DEVICE wmi_supply wmi_open_pages(const wm_heap_ref &heap, wmi_u32 page, wmi_
     return {{page, slot_count}, WMI_NEW_SLAB, pages == 1};
 }
 
-/* The usual refill, with no loop: a partial slab, or else one new page. It leaves all else to
+/* The usual refill, with no retry loop: a partial slab, or else one new page. It leaves all else to
  * wmi_reserve_or_open, and so do refills that would open a cache under pressure. */
 WMI_DEVICE wmi_supply wmi_reserve_quickly(const wm_heap_ref &heap, wmi_u32 entry,
                                           wmi_wanted wanted) {
@@ -49,7 +49,7 @@ WMI_DEVICE wmi_supply wmi_reserve_quickly(const wm_heap_ref &heap, wmi_u32 entry
     if (wmi_entry_slots(entry) > 1 && !(wanted.for_cache && !wanted.cache_is_open && pressure))
         reused = wmi_reserve_partial(heap, pages, wanted);
     /* After a lost race for a slab, a new page costs less than another look, if there is room. */
-    if (reused.count > 0 || (reused.page != WMI_NONE && crowded) || pressure ||
+    if (reused.count > 0 || (reused.page != WMI_NONE && crowded) || pressure || wanted.queued ||
         wmi_entry_pages(entry) != 1)
         return wmi_reused(reused);
     const wmi_u32 page = wmi_take_page_of_shard<true>(heap, pages, wmi_random());
@@ -100,7 +100,7 @@ WMI_DEVICE wmi_supply wmi_reserve_or_open(const wm_heap_ref &heap, wmi_u32 entry
                 found.count > 0)
                 return wmi_reused(found);
         now = wmi_packed(now);
-        if (!now.has_pages)
+        if (!now.has_pages || wmi_packed(wanted).queued)
             return wmi_reused({WMI_NONE, 0});
 
         const wmi_u32 page = now.searches ? wmi_search_pages(heap, least)

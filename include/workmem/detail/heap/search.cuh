@@ -9,6 +9,8 @@
 #include "../common/retry.cuh"
 #include "page_bitmap.cuh"
 
+enum { WMI_LONG_RUN = 32 }; /* pages */
+
 /* One page of one shard. Each attempt moves to the next word unless a rival has just taken a page
  * of this one, so they end. If `quick`, it makes only three. */
 template <bool quick>
@@ -117,16 +119,23 @@ WMI_DEVICE void wmi_unlock_search(const wm_heap_ref &heap, wmi_u32 refused) {
     wmi_store(lock, next_round | refused << 1);
 }
 
-/* `count` pages in a row, by first fit from page 0. A failure is remembered until pages are freed.
- * The loop goes round only when a rival's claim has come first. */
+/* `count` pages in a row, by first fit from page 0. A short run first tries from where the last
+ * search ended, or hundreds in a queue would each read the same full pages. A failure is remembered
+ * until pages are freed. The loop goes round once for that second pass, and otherwise only when a
+ * rival's claim has come first. */
 WMI_DEVICE wmi_u32 wmi_search_pages(const wm_heap_ref &heap, wmi_u32 count) {
     if (count > wmi_mapped_pages(heap) || !wmi_lock_search(heap, count))
         return WMI_NONE;
     const wmi_u32 epoch = wmi_free_epoch(heap), pages = wmi_mapped_pages(heap);
-    wmi_u32 first = 0;
-    do
+    wmi_u32 first = count < WMI_LONG_RUN ? wmi_load(&wmi_opaque(heap.counters)->search_start) : 0;
+    for (bool whole = first == 0;;) {
         first = wmi_find_pages(heap, first, pages, count);
-    while (first != WMI_NONE && !wmi_claim_pages(heap, first, count));
+        if (first == WMI_NONE ? whole : wmi_claim_pages(heap, first, count))
+            break;
+        if (first == WMI_NONE)
+            first = 0, whole = true;
+    }
+    wmi_store(&wmi_opaque(heap.counters)->search_start, first == WMI_NONE ? 0 : first);
     if (first == WMI_NONE)
         wmi_store(&wmi_opaque(heap.counters)->shortage, (wmi_u64)epoch << 32 | count);
     if (first == WMI_NONE && heap.automatic)

@@ -1,13 +1,15 @@
 /* A slab's life: opened with every slot reserved, given free slots by free, reserved from again,
  * and closed by whoever swaps its state from "all slots are free" to zero.
  *
- * A page number from a hint may be stale. Reserving is a compare-and-swap of the whole state, so it
- * succeeds only on a live slab of the right class. */
+ * A page number from a hint may be stale. Reserving is one atomic on the whole state, which shows
+ * whether it was a live slab of the right class. */
 #ifndef WORKMEM_DETAIL_HEAP_SLAB_CUH
 #define WORKMEM_DETAIL_HEAP_SLAB_CUH
 
 #include "page_bitmap.cuh"
 #include "tree.cuh"
+
+enum { WMI_TREE_LOOKS = 6 };
 
 /* `count` slots reserved in the slab that starts at `page`. */
 struct wmi_reservation {
@@ -89,7 +91,7 @@ WMI_DEVICE wmi_u32 wmi_add_free_slots(const wm_heap_ref &heap, wmi_reservation f
 
 /* Undoes a reservation that no lane will claim. */
 WMI_DEVICE void wmi_unreserve(const wm_heap_ref &heap, wmi_reservation unused) {
-    wmi_release(); /* as in free; acquired in wmi_reserve_in or wmi_close_slab */
+    wmi_release(); /* as in free; acquired in wmi_reserve_in, _all or wmi_close_slab */
     const wmi_u32 emptied = wmi_add_free_slots(heap, unused);
     if (emptied)
         wmi_give_pages(heap, unused.page, emptied);
@@ -102,7 +104,8 @@ struct wmi_wanted {
     wmi_u32 holds_lock : 1, cache_is_open : 1;
     wmi_u32 for_cache : 1;    /* it takes all that a slab has free; otherwise one for each lane */
     wmi_u32 only_guesses : 1; /* at where new pages are, with no search */
-    wmi_u32 sixteenths : 12;  /* of an old slab must be free, and at least one slot */
+    wmi_u32 queued : 1;       /* it can wait instead, so it only looks at a few old slabs */
+    wmi_u32 sixteenths : 11;  /* of an old slab must be free, and at least one slot */
 };
 
 WMI_DEVICE wmi_u32 wmi_free_slots_of_class(wmi_u64 state, wmi_u32 size_class) {
@@ -134,37 +137,44 @@ WMI_DEVICE bool wmi_starts_vacant(const wm_heap_ref &heap, wmi_reservation reser
     return (wmi_load(wmi_slot_word(heap, reserved.page, 0)) & wmi_low_bits(reserved.count)) == 0;
 }
 
-/* For a hint that was taken in vain. The taker may have lost only to frees, and those add no hint
- * to a slab that is partial already, which would then lie unused until it was empty. Says whether
- * it did. */
-WMI_DEVICE bool wmi_restore_hint(const wm_heap_ref &heap, wmi_u32 page) {
-    const wmi_u64 state = wmi_load(heap.states + page);
-    if (wmi_slab_free(state) <= wmi_slab_slots(state) / 4)
-        return false;
-    wmi_add_hint(heap, wmi_partial_slabs(wmi_state_tag(state) - 1, wmi_mapped_pages(heap)), page);
-    return true;
+/* Reserves all free slots of the slab at `page`, and returns how many. An AND cannot lose to a
+ * stream of frees, as a compare-and-swap would. It changes no state but a slab's first. If that is
+ * of another class by now, the slots go back, having been hidden from that class meanwhile. */
+WMI_DEVICE wmi_u32 wmi_reserve_all(const wm_heap_ref &heap, wmi_u32 page, wmi_u32 size_class) {
+    const wmi_u64 state = atomicAnd(heap.states + page, ~(wmi_u64)WMI_FREE_MASK);
+    wmi_acquire(); /* released before these slots were counted as free */
+    if (wmi_slab_free(state) == 0 || wmi_state_tag(state) == size_class + 1)
+        return wmi_slab_free(state);
+    wmi_unreserve(heap, {page, wmi_slab_free(state)});
+    return 0;
 }
 
 /* Reserves slots of a partial slab, if one look at the hints finds one. Otherwise the count is
- * zero, and the page is WMI_NONE if another look is not worth while: this one found no hint, or
- * lost to a stream of frees, as the next would. */
+ * zero, and the page is WMI_NONE if there was no hint. A leader that is queued takes only its own
+ * lanes' slots, and leaves the hint while more are free. Any other has a use for a whole slab. */
 WMI_DEVICE wmi_reservation wmi_reserve_partial(const wm_heap_ref &heap, wmi_u32 pages,
                                                wmi_wanted wanted) {
-    const wmi_u32 page = wmi_take_hint(heap, wmi_partial_slabs(wanted.size_class, pages));
+    const wmi_hints hints = wmi_partial_slabs(wanted.size_class, pages);
+    const wmi_u32 page = wmi_take_hint(heap, hints, wanted.queued);
     if (page >= WMI_STALE_HINT)
         return {page, 0};
-    wanted.sixteenths = 1;
-    const wmi_u32 count = wmi_reserve_in(heap, page, wmi_load(heap.states + page), wanted);
-    return {count == 0 && wmi_restore_hint(heap, page) ? WMI_NONE : page, count};
+    if (!wanted.queued)
+        return {page, wmi_reserve_all(heap, page, wanted.size_class)};
+    const wmi_u64 state = wmi_load(heap.states + page);
+    if (wmi_free_slots_of_class(state, wanted.size_class) <= wanted.lanes)
+        wmi_drop_hint(heap, hints, page);
+    wanted.sixteenths = 0;
+    return {page, wmi_reserve_in(heap, page, state, wanted)};
 }
 
-/* Reserves slots of any slab of the class. If a share of it must be free, this looks at only a few
- * slabs. Otherwise it fails only if there is no free slot: each time round, a rival has changed the
- * slab, or a member that has no free slot has left the tree. */
+/* Reserves slots of any slab of the class. If a share of it must be free, or the leader is queued,
+ * this looks at only a few members: most can be stale, as refills by hints leave them behind.
+ * Otherwise it fails only if there is no free slot: each time round, a rival has changed the slab,
+ * or a member that has no free slot has left the tree. */
 WMI_DEVICE wmi_reservation wmi_reserve_any(const wm_heap_ref &heap, wmi_wanted wanted) {
     const wmi_tree tree = wmi_slab_tree(heap, wanted.size_class);
     WMI_NO_UNROLL
-    for (wmi_u32 looks = 0; looks < 4;) {
+    for (wmi_u32 looks = 0; looks < WMI_TREE_LOOKS; looks += wanted.sixteenths || wanted.queued) {
         const wmi_u32 page = wmi_tree_pick(tree);
         if (page == WMI_NONE)
             break;
@@ -176,8 +186,6 @@ WMI_DEVICE wmi_reservation wmi_reserve_any(const wm_heap_ref &heap, wmi_wanted w
             });
         } else if (const wmi_u32 count = wmi_reserve_in(heap, page, state, wanted)) {
             return {page, count};
-        } else {
-            looks += wanted.sixteenths > 0;
         }
     }
     return {WMI_NONE, 0};

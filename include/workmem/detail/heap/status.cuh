@@ -40,7 +40,7 @@ WMI_DEVICE bool wmi_fits_best(const wm_heap_ref &heap, wmi_u32 pages) {
 /* With fewer pages free than this, a heap is under pressure. One with no size then grows, and so
  * needs less: 1/32 of it, and 384 pages or a quarter of it. */
 WMI_DEVICE wmi_u32 wmi_spare_pages(const wm_heap_ref &heap, wmi_u32 pages) {
-    return wmi_will_grow(heap, pages) ? pages / 32 + min(pages / 4, 384u) : pages / 8;
+    return wmi_will_grow(heap, pages) ? pages / 32 + min(pages / 4, 384u) : pages / 4;
 }
 
 /* Updates the peak and the pressure, once pages have been taken. If two updates race and leave the
