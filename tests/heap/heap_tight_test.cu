@@ -273,19 +273,28 @@ static void a_crowded_heap_takes_the_shortest_gap_that_fits(void) {
     assert_ok(wm_heap_destroy(heap));
 }
 
-/* Every second run of 20 pages is freed, and gaps of 180 pages lie 2,000 apart. */
+/* It drops the hint that each free leaves, so that every turn has to guess. */
+static __global__ void place_repeatedly(wm_heap_ref heap, unsigned pages, unsigned *highest) {
+    for (int turn = 0; turn < 200; turn++) {
+        char *run = (char *)wm_malloc(heap, (size_t)pages * heap.page_bytes);
+        const wmi_u32 first = (wmi_u32)((run - heap.base) / heap.page_bytes);
+        *highest = max(*highest, first);
+        wm_free(heap, run);
+        wmi_drop_hint(heap, wmi_gaps(heap, pages, heap.max_pages), first);
+    }
+}
+
+/* Every second run of 20 pages is freed, and gaps of 60 pages lie 800 apart: within the 960 places
+ * that a guess may read for 30 pages. */
 static void a_run_finds_a_rare_gap_before_it_cuts_the_middle(void) {
-    enum { RUNS = 1601, LONGER = 6 };
+    enum { RUNS = 1641 }; /* so many that the first guess falls between two gaps */
     wm_heap *heap = new_heap(7168 * MiB);
-    const size_t page_bytes = stats_of(heap).page_bytes;
-    held *runs = take_alone(heap, RUNS, 20 * page_bytes);
-    const size_t middle = stats_of(heap).largest_free_bytes;
+    held *runs = take_alone(heap, RUNS, 20 * stats_of(heap).page_bytes);
     give_all(heap, runs, RUNS, 1, 2);
-    for (const unsigned first : {2, 4, 6, 8})
-        give_all(heap, runs, RUNS, first, 100);
-    held *longer = take_alone(heap, LONGER, 30 * page_bytes);
-    assert_int_equal(stats_of(heap).largest_free_bytes, middle);
-    give_all(heap, longer, LONGER);
+    give_all(heap, runs, RUNS, 2, 40);
+    unsigned *highest = DEVICE_ARRAY(unsigned, 1);
+    LAUNCH(place_repeatedly, 1, 1, wm_heap_get_ref(heap), 30u, highest);
+    assert_in_range(*HOST_COPY(unsigned, highest, 1), 1, RUNS * 20);
     give_all(heap, runs, RUNS);
     destroy_empty(heap);
 }
