@@ -300,12 +300,6 @@ static void driver_faults_are_named_and_leak_nothing(void) {
 }
 #endif
 
-static __global__ void use_untested(wm_heap_ref heap, size_t bytes, bool crash) {
-    volatile char *memory = (char *)wm_malloc(heap, bytes);
-    if (crash)
-        *memory = 1;
-}
-
 static void its_slabs_are_short_and_waste_an_eighth_at_most(void) {
     wm_heap *heap = new_auto_heap(2048 * MiB);
     const wm_heap_ref ref = wm_heap_get_ref(heap);
@@ -318,6 +312,12 @@ static void its_slabs_are_short_and_waste_an_eighth_at_most(void) {
             assert_in_range(wmi_entry_pages(entries[i]), 1, 2);
     }
     assert_ok(wm_heap_destroy(heap));
+}
+
+static __global__ void use_untested(wm_heap_ref heap, size_t bytes, bool crash) {
+    volatile char *memory = (char *)wm_malloc(heap, bytes);
+    if (crash)
+        *memory = 1;
 }
 
 static void a_shortage_is_told_after_a_crash(void) {
